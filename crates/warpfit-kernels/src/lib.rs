@@ -1,0 +1,1 @@
+//! The portable kernel header, and kernels written against it.

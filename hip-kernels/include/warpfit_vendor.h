@@ -1,0 +1,27 @@
+// The AMD part of warpfit.h. Include that, not this.
+#pragma once
+
+#define WARPFIT_HIP 1
+
+// ROCm 7 drops the wave size macro; there, gfx9 has 64 lanes and later GPUs default to 32.
+#if defined(__AMDGCN_WAVEFRONT_SIZE__) && __clang_major__ < 20
+#define WARPFIT_LANES __AMDGCN_WAVEFRONT_SIZE__
+#elif defined(__GFX9__)
+#define WARPFIT_LANES 64
+#else
+#define WARPFIT_LANES 32
+#endif
+
+namespace warpfit {
+
+// The value held by the lane whose index is this lane's xor `mask`. The whole warp must call it.
+template <typename T> __device__ inline T shuffle_xor(T value, int mask) {
+    return __shfl_xor(value, mask, WARPFIT_LANES);
+}
+
+// The value held by `lane`. The whole warp must call it.
+template <typename T> __device__ inline T shuffle(T value, int lane) {
+    return __shfl(value, lane, WARPFIT_LANES);
+}
+
+}  // namespace warpfit

@@ -1,0 +1,1 @@
+//! Support for the tests across warpfit's crates.
