@@ -1,1 +1,4 @@
 //! Support for the tests across warpfit's crates.
+
+pub mod child;
+pub mod standin;

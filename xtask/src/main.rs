@@ -1,3 +1,31 @@
 //! Development tasks: `cargo xtask --help`.
 
-fn main() {}
+mod hip;
+mod process;
+mod standin;
+mod tools;
+
+use clap::Parser;
+
+/// warpfit's development tasks.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+#[allow(clippy::enum_variant_names, reason = "they are the names of the commands")]
+enum Task {
+    /// Run the tests that need AMD's runtime or the GPU compilers. Needs no GPU.
+    HipTest(hip::Test),
+    /// Print the shell exports that select the HIP stand-in and the GPU compilers.
+    ///
+    /// Use it as: eval "$(cargo xtask hip-env)"
+    HipEnv,
+    /// Record HIP's answers again, into tests/hsa-standin/recorded.
+    HipRecord,
+}
+
+fn main() -> anyhow::Result<()> {
+    match Task::parse() {
+        Task::HipTest(test) => test.run(),
+        Task::HipEnv => hip::print_exports(),
+        Task::HipRecord => hip::record(),
+    }
+}

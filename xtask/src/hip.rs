@@ -1,0 +1,98 @@
+//! Testing against AMD's runtime and both vendors' compilers, with no GPU.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::process::{cargo, entries, output, run, workspace};
+use crate::{standin, tools};
+
+/// The ignored tests of a file in tests/tests run here if its name starts with one of these.
+const PREFIXES: [&str; 2] = ["hip_", "compile_"];
+
+#[derive(clap::Args, Default)]
+pub struct Test {
+    /// Test files to run, such as hip_device [default: every hip_* and compile_* in tests/tests]
+    files: Vec<String>,
+    /// Arguments for the test binaries, such as a test's name or --nocapture
+    #[arg(last = true)]
+    arguments: Vec<String>,
+}
+
+impl Test {
+    pub fn run(self) -> Result<()> {
+        let files = if self.files.is_empty() { test_files()? } else { self.files };
+        run(cargo()
+            .args(["test", "--package=warpfit-tests", "--no-fail-fast"])
+            .args(files.iter().map(|file| format!("--test={file}")))
+            .args(["--", "--ignored"])
+            .args(self.arguments)
+            .envs(environment()?))
+    }
+}
+
+fn test_files() -> Result<Vec<String>> {
+    let files: Vec<String> = entries(&workspace().join("tests/tests"))?
+        .iter()
+        .filter_map(|path| path.file_name()?.to_str()?.strip_suffix(".rs"))
+        .filter(|name| PREFIXES.iter().any(|prefix| name.starts_with(prefix)))
+        .map(String::from)
+        .collect();
+    ensure!(!files.is_empty(), "no file in tests/tests starts with one of {PREFIXES:?}");
+    Ok(files)
+}
+
+/// Variables that are lists of folders, to which ours is added at the front.
+const SEARCH_PATHS: [&str; 2] = ["LD_LIBRARY_PATH", "PATH"];
+
+/// Installs what is missing, and returns each folder with the variable that selects it.
+fn folders() -> Result<[(&'static str, PathBuf); 5]> {
+    let rocm = tools::HIP.install()?;
+    let cuda = tools::CUDA.install()?;
+    let root = standin::build(&rocm)?;
+    Ok([
+        ("ROCM_PATH", root.clone()),
+        ("HSA_STANDIN_ROOT", root),
+        ("HSA_STANDIN_PACKAGED_ROCM", rocm),
+        ("LD_LIBRARY_PATH", cuda.join("targets/x86_64-linux/lib")),
+        ("PATH", cuda.join("bin")),
+    ])
+}
+
+/// The environment for a program that uses the stand-in or the compilers.
+pub fn environment() -> Result<Vec<(&'static str, OsString)>> {
+    let variable = |(name, folder)| {
+        let rest =
+            env::var_os(name).filter(|rest| SEARCH_PATHS.contains(&name) && !rest.is_empty());
+        let paths = std::iter::once(folder).chain(rest.iter().flat_map(env::split_paths));
+        Ok((name, env::join_paths(paths)?))
+    };
+    folders()?.into_iter().map(variable).collect()
+}
+
+pub fn print_exports() -> Result<()> {
+    for (name, folder) in folders()? {
+        let folder = folder.to_str().with_context(|| format!("{name} is not UTF-8"))?;
+        // The shell adds the rest, since cargo has put folders of its own into our copy.
+        let rest = SEARCH_PATHS.contains(&name).then(|| format!("\"${{{name}:+:${name}}}\""));
+        println!("export {name}='{}'{}", folder.replace('\'', r"'\''"), rest.unwrap_or_default());
+    }
+    Ok(())
+}
+
+/// Rewrites each recording, `MODE-DEVICE.csv`, with the probe's output.
+pub fn record() -> Result<()> {
+    let probe = standin::build(&tools::HIP.install()?)?.join(standin::PROBE);
+    for file in entries(&standin::source().join("recorded"))? {
+        let (mode, device) = file
+            .file_stem()
+            .and_then(|stem| stem.to_str()?.split_once('-'))
+            .with_context(|| format!("{} is not named MODE-DEVICE.csv", file.display()))?;
+        let table = output(Command::new(&probe).arg(mode).env("HSA_STANDIN_DEVICE", device))?;
+        fs::write(&file, table).with_context(|| format!("cannot write {}", file.display()))?;
+    }
+    Ok(())
+}
