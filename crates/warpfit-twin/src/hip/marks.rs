@@ -1,0 +1,185 @@
+//! Marks the places that a twin must not reach: loops that look like a wait for another block, and
+//! inline assembly that names the registers of the block index.
+//!
+//! hiprtc gives no code to analyse, so this reads the source, and errs towards marking. As for
+//! PTX, a compare-and-swap retry and a work queue are let through.
+
+use std::collections::HashSet;
+
+use super::lex::{through, tokens};
+
+/// Remembers names from one file to the next.
+#[derive(Default)]
+pub(super) struct Marker<'a> {
+    /// Volatile variables, and the functions and macros that poll.
+    fresh: HashSet<&'a str>,
+}
+
+impl<'a> Marker<'a> {
+    /// `source` with a call that does not compile at each such place. Lines keep their numbers.
+    pub fn mark(&mut self, source: &'a str) -> String {
+        let tokens = tokens(source);
+        self.learn_names(&tokens);
+        let (mut marked, mut copied) = (String::new(), 0);
+        let mut marks: Vec<(usize, &str)> =
+            (0..tokens.len()).filter_map(|at| self.mark_at(&tokens, at)).collect();
+        marks.sort_unstable();
+        for (before, call) in marks {
+            let Some(token) = tokens.get(before) else { continue };
+            let offset = token.as_ptr().addr() - source.as_ptr().addr();
+            marked.extend([&source[copied..offset], call]);
+            copied = offset;
+        }
+        marked + &source[copied..]
+    }
+
+    fn learn_names(&mut self, tokens: &[&'a str]) {
+        for at in 0..tokens.len() {
+            match &tokens[at..] {
+                ["volatile", declaration @ ..]
+                    if !tokens[at.saturating_sub(2)..]
+                        .iter()
+                        .take(5)
+                        .any(|&token| token == "__shared__") =>
+                {
+                    self.fresh.extend(declared_name(declaration));
+                }
+                ["#", "define", name, rest @ ..] => {
+                    let text = &rest[..through(rest, &["\n"])];
+                    self.fresh.extend(self.polls(text, text).then_some(name));
+                }
+                [name, "(", ..]
+                    if is_identifier(name)
+                        && !matches!(*name, "if" | "while" | "for" | "switch" | "constexpr") =>
+                {
+                    let after = &tokens[at + 1..][through(&tokens[at + 1..], &[")"])..];
+                    let after = &after[after
+                        .iter()
+                        .take_while(|token| matches!(**token, "const" | "noexcept"))
+                        .count()..];
+                    if after.first() == Some(&"{") {
+                        let body = &after[..through(after, &["}"])];
+                        self.fresh.extend(
+                            (body.contains(&"return") && self.polls(body, body)).then_some(name),
+                        );
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// The call to insert for the statement at `at`, and the token that it goes before.
+    fn mark_at(&self, tokens: &[&str], at: usize) -> Option<(usize, &'static str)> {
+        const IN_CONDITION: &str = " ::warpfit_twin::polls(), ";
+        let rest = &tokens[at + 1..];
+        let head = || &rest[..through(rest, &[")"])];
+        match tokens[at] {
+            "asm" | "__asm" | "__asm__" => {
+                let names_index = |token: &&str| {
+                    token.ends_with('"') && (token.contains("ttmp") || token.contains("{s"))
+                };
+                head().iter().any(names_index).then_some((at, "::warpfit_twin::assembly(); "))
+            }
+            "while" if rest.first() == Some(&"(") => {
+                let whole = &rest[..head().len() + statement_length(&rest[head().len()..])];
+                (!ends_do_loop(tokens, at) && self.polls(whole, whole))
+                    .then_some((at + 2, IN_CONDITION))
+            }
+            "do" => {
+                let body = statement_length(rest);
+                let whole = &rest[..body + through(&rest[body..], &[")"])];
+                let repeats =
+                    !whole.ends_with(&["(", "0", ")"]) && !whole.ends_with(&["(", "false", ")"]);
+                (repeats && rest.get(body) == Some(&"while") && self.polls(whole, whole))
+                    .then_some((at + body + 3, IN_CONDITION))
+            }
+            "for" if rest.first() == Some(&"(") => {
+                let (head, body) = (head(), &rest[head().len()..]);
+                let condition = 1 + through(&head[1..], &[";"]);
+                let (test, body) = (&head[condition..], &body[..statement_length(body)]);
+                let whole = &rest[..head.len() + body.len()];
+                // A counted loop ends by itself, unless the count is only a time limit.
+                let body_decides = test.ends_with(&[";", ")"]) || body.contains(&"break");
+                let call = if *test.first()? == ";" {
+                    " ::warpfit_twin::polls(), true"
+                } else {
+                    IN_CONDITION
+                };
+                (self.polls(test, whole) || body_decides && self.polls(body, whole))
+                    .then_some((at + 1 + condition, call))
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether `tokens`, a part of the loop `whole`, use a value that another block can change.
+    fn polls(&self, tokens: &[&str], whole: &[&str]) -> bool {
+        (0..tokens.len()).any(|at| {
+            let (name, previous) = (tokens[at], at.checked_sub(1).map_or("(", |before| tokens[before]));
+            let second_argument = || {
+                let arguments = tokens.get(at + 2..).unwrap_or_default();
+                let rest = &arguments[through(arguments, &[","])..];
+                &rest[..through(rest, &[","]).saturating_sub(1)]
+            };
+            let is_used = !matches!(previous, ";" | "{" | "}" | "else") && (previous != ")" || !is_control_head(&tokens[..at]));
+            let is_call = tokens.get(at + 1) == Some(&"(");
+            match name {
+                "__builtin_amdgcn_s_sleep" | "__threadfence" | "__threadfence_system" => true,
+                "volatile" => !matches!(previous, "asm" | "__asm" | "__asm__"),
+                "load" => is_call && matches!(previous, "." | ">"),
+                _ if self.fresh.contains(name) => true,
+                _ if !is_call || !is_used || !name.contains("atomic") && !name.contains("nontemporal_load") => false,
+                _ if name.contains("CAS") => !matches!(second_argument(), [expected] if whole.windows(2).any(|pair| pair == [*expected, "="])),
+                _ if name.contains("compare_exchange") || name.contains("Inc") || name.contains("Dec") => false,
+                _ if ["Add", "Sub", "_add", "_sub"].iter().any(|verb| name.contains(verb)) => second_argument().iter().all(|token| !is_identifier(token) && !token.contains(|c| matches!(c, '1'..='9'))),
+                _ => true,
+            }
+        })
+    }
+}
+
+fn is_identifier(token: &str) -> bool {
+    token.starts_with(|c: char| c.is_alphabetic() || c == '_')
+}
+
+/// `flag` in `volatile unsigned* flag = ...`; nothing in a cast or in `asm volatile (...)`.
+fn declared_name<'a>(after_volatile: &[&'a str]) -> Option<&'a str> {
+    let length = after_volatile
+        .iter()
+        .take_while(|token| is_identifier(token) || matches!(**token, "*" | "&" | ":"))
+        .count();
+    let is_declared =
+        after_volatile.get(length).is_some_and(|next| matches!(*next, "=" | ";" | "," | ")" | "["));
+    after_volatile[..length].last().copied().filter(|name| is_declared && is_identifier(name))
+}
+
+/// Where the bracket that ends `tokens` opens.
+fn opening(tokens: &[&str]) -> Option<usize> {
+    let mut depth = 0;
+    tokens.iter().rposition(|token| {
+        depth +=
+            isize::from(matches!(*token, ")" | "}")) - isize::from(matches!(*token, "(" | "{"));
+        depth == 0
+    })
+}
+
+/// Whether `tokens` end in `if (...)` or the like, and not in a cast.
+fn is_control_head(tokens: &[&str]) -> bool {
+    opening(tokens)
+        .is_some_and(|open| matches!(tokens[..open].last(), Some(&("if" | "for" | "while"))))
+}
+
+fn ends_do_loop(tokens: &[&str], at: usize) -> bool {
+    tokens[..at].last() == Some(&"}")
+        && opening(&tokens[..at]).is_some_and(|open| tokens[..open].last() == Some(&"do"))
+}
+
+/// The statement at the start of `tokens`, with its `else` branches.
+fn statement_length(tokens: &[&str]) -> usize {
+    let mut length = through(tokens, &[";", "}"]);
+    while tokens.get(length) == Some(&"else") {
+        length += through(&tokens[length..], &[";", "}"]);
+    }
+    length
+}

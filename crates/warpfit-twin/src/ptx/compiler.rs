@@ -1,0 +1,38 @@
+//! Which compilers leave the block index its full 32 bits.
+
+use std::ops::RangeInclusive;
+
+/// What `%nctaid` can hold on the hardware, and so what a compiler may assume of it.
+pub(super) const HARDWARE_GRID: [u64; 3] = [i32::MAX as u64, 65_535, 65_535];
+
+/// The CUDA releases, as a major version and its minor ones, that were tested on each of their
+/// targets up to `LAST_TARGET`. From sm_100 they all use a newer NVVM, which assumes the ranges.
+const RELEASES: [(u32, RangeInclusive<u32>); 4] =
+    [(11, 8..=8), (12, 0..=6), (12, 8..=9), (13, 0..=5)];
+const NVVM: &str = "7.0.1";
+const LAST_TARGET: u32 = 90;
+
+/// `Ok` if the compiler that made `ptx` is tested not to assume the hardware's index ranges.
+/// Otherwise that compiler and its target, in words.
+pub(super) fn keeps_full_range(ptx: &str, target: &str) -> Result<(), String> {
+    let banner = ptx.split("\n.version").next().unwrap_or_default();
+    let word_after = |phrase: &str| banner.split_once(phrase)?.1.split([',', '\r', '\n']).next();
+    let Some(release) = word_after("Cuda compilation tools, release ") else {
+        let compiler = if banner.contains("LLVM NVPTX") { "LLVM" } else { "an unnamed compiler" };
+        return Err(format!("{compiler} for {target}"));
+    };
+    let version = release
+        .split_once('.')
+        .and_then(|(major, minor)| major.parse().ok().zip(minor.parse().ok()));
+    let tested = |(major, minor): (u32, u32)| {
+        RELEASES.iter().any(|(own, minors)| *own == major && minors.contains(&minor))
+    };
+    let number = target.trim_matches(|c: char| !c.is_ascii_digit()).parse::<u32>();
+    if version.is_some_and(tested)
+        && word_after("Based on NVVM ") == Some(NVVM)
+        && number.is_ok_and(|n| n <= LAST_TARGET)
+    {
+        return Ok(());
+    }
+    Err(format!("CUDA {release} for {target}"))
+}

@@ -1,0 +1,71 @@
+/// Why a kernel has no sliced twin.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Refusal {
+    /// The module is machine code.
+    #[error(
+        "the binary holds no PTX, and machine code cannot be rewritten; load the kernel from PTX or from source"
+    )]
+    NoPtx,
+
+    /// The text is not PTX that this crate understands.
+    #[error("the PTX cannot be read at line {line}: {reason}")]
+    #[non_exhaustive]
+    Malformed {
+        /// Counted from 1.
+        line: usize,
+        /// What was expected there.
+        reason: &'static str,
+    },
+
+    /// The module has no such entry point.
+    #[error("the module has no kernel `{name}`; {known}")]
+    #[non_exhaustive]
+    UnknownKernel {
+        /// The name that was asked for.
+        name: String,
+        /// Some of the names that it does have, in words.
+        known: String,
+    },
+
+    /// Slices run one after another, so a block that waits for a later one would wait for ever.
+    #[error("its blocks may wait for each other ({evidence}), and slices run one after another")]
+    #[non_exhaustive]
+    BlocksWait {
+        /// The loop or call that looks like a wait, and where it is.
+        evidence: String,
+    },
+
+    /// Some code could still see the block index or the grid of the slice.
+    #[error("a read of the block index or the grid cannot be reached: {evidence}")]
+    #[non_exhaustive]
+    UnreachableRead {
+        /// The read or call, and where it is.
+        evidence: String,
+    },
+
+    /// The kernel and its twin would each have their own copy of a variable.
+    #[error(
+        "the twin would get its own copy of the device variable `{variable}`; pass it as an argument, or make it const"
+    )]
+    #[non_exhaustive]
+    SeparateState {
+        /// Its symbol.
+        variable: String,
+    },
+
+    /// The kernel compiles as written, but not as a twin.
+    #[error("the kernel does not compile as a twin:\n{log}")]
+    #[non_exhaustive]
+    DoesNotCompile {
+        /// What the compiler said.
+        log: String,
+    },
+}
+
+impl Refusal {
+    /// For a backend that finds a writable variable in a twin that it compiled apart from the kernel.
+    pub fn separate_state(variable: impl Into<String>) -> Self {
+        Self::SeparateState { variable: variable.into() }
+    }
+}
