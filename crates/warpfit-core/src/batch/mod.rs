@@ -1,0 +1,22 @@
+//! Requests and results as JSON: the lines of `warpfit check --batch`, launch records, and the
+//! keywords of the Python package. docs/formats.md lists the keys.
+//!
+//! ```
+//! use warpfit_core::Device;
+//! use warpfit_core::batch::Query;
+//!
+//! let query = Query::from_json(r#"{"device": "mi300x", "grid": 4096, "num_warps": 32}"#)?;
+//! let answer = query.plan(&query.planner(Device::named)?)?;
+//! assert_eq!(answer.num_warps, Some(16));
+//! # Ok::<(), warpfit_core::InvalidInput>(())
+//! ```
+
+mod answer;
+mod lower;
+mod query;
+mod record;
+mod value;
+
+pub use answer::Answer;
+pub use query::Query;
+pub use value::{Count, IndexingFlag, List, Size};

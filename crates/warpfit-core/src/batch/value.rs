@@ -1,0 +1,183 @@
+//! The values of a query, read alike from flags and from JSON.
+
+use std::fmt::Display;
+use std::str::FromStr;
+
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::Value;
+
+use crate::text::keyword_enum;
+use crate::{Dim3, InvalidInput, Lanes};
+
+/// A whole number, written as `65536`, `65_536`, `6.5536e4` or `2^16`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct Count(pub u64);
+
+/// A size along up to three axes: `4`, `4,2`, `4x2` or `[4, 2]`. Missing axes are 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Size(pub Dim3);
+
+/// One value, several with commas between them, or a JSON array.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct List<T>(pub Vec<T>);
+
+keyword_enum! {
+    /// An [`Indexing`](crate::Indexing), or the short form of two variants.
+    #[non_exhaustive]
+    IndexingFlag, "indexing" {
+        /// [`Indexing::Direct`](crate::Indexing::Direct).
+        Direct = "direct",
+        /// [`Indexing::Stride`](crate::Indexing::Stride).
+        Stride = "stride",
+        /// [`Indexing::Offset`](crate::Indexing::Offset).
+        Offset = "offset",
+        /// A direct variant, then one that strides.
+        Twin = "twin",
+    }
+}
+
+/// Above 2^53 a float no longer says which whole number it means.
+fn exact(number: f64) -> Option<u64> {
+    (number.fract() == 0.0 && (0.0..=9_007_199_254_740_992.0).contains(&number))
+        .then_some(number as u64)
+}
+
+impl FromStr for Count {
+    type Err = InvalidInput;
+
+    fn from_str(text: &str) -> Result<Self, InvalidInput> {
+        let digits = text.trim().replace('_', "");
+        let parsed = match digits.split_once('^') {
+            Some((base, power)) => base
+                .parse::<u64>()
+                .ok()
+                .zip(power.parse().ok())
+                .and_then(|(base, power)| base.checked_pow(power)),
+            // Without an exponent, `1.000` may be a thousand.
+            None if digits.contains(['e', 'E']) => digits.parse().ok().and_then(exact),
+            None => digits.parse().ok(),
+        };
+        parsed.map(Self).ok_or_else(|| {
+            InvalidInput::new(format!(
+                "`{text}` is not a whole number from 0 to 2^64 - 1, written without separators"
+            ))
+        })
+    }
+}
+
+impl Size {
+    fn from_axes(axes: &[Count]) -> Result<Self, InvalidInput> {
+        if !(1..=3).contains(&axes.len()) {
+            return Err(InvalidInput::new(format!("a size has 1 to 3 axes, not {}", axes.len())));
+        }
+        Ok(Self(Dim3::from_fn(|axis| axes.get(axis as usize).map_or(1, |count| count.0))))
+    }
+}
+
+impl FromStr for Size {
+    type Err = InvalidInput;
+
+    fn from_str(text: &str) -> Result<Self, InvalidInput> {
+        let parts: Vec<_> =
+            text.trim().trim_matches(['(', ')', '[', ']']).split([',', 'x', 'X', '×']).collect();
+        // `1,000,000` would otherwise be an empty grid of three axes.
+        if parts.iter().skip(1).any(|part| part.len() == 3 && part.starts_with('0')) {
+            return Err(InvalidInput::new(format!(
+                "`{text}` looks like one number, but a comma separates axes: write {}",
+                text.replace(',', "")
+            )));
+        }
+        Self::from_axes(&parts.into_iter().map(str::parse).collect::<Result<Vec<_>, _>>()?)
+    }
+}
+
+impl<T: FromStr> FromStr for List<T> {
+    type Err = T::Err;
+
+    fn from_str(text: &str) -> Result<Self, T::Err> {
+        text.split(',').map(|part| part.trim().parse()).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+/// Reads a JSON number or string the way that the same text is read from a flag.
+fn scalar<T: FromStr<Err: Display>>(value: &Value) -> Result<T, String> {
+    let text = match value {
+        Value::String(text) => text.clone(),
+        Value::Number(number) if number.is_f64() => number
+            .as_f64()
+            .and_then(exact)
+            .map_or_else(|| format!("{number:.1}"), |whole| whole.to_string()),
+        Value::Number(number) => number.to_string(),
+        other => return Err(format!("expected a number or a string, found {other}")),
+    };
+    text.parse().map_err(|error: T::Err| error.to_string())
+}
+
+impl<'de> Deserialize<'de> for Count {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        scalar(&Value::deserialize(deserializer)?).map_err(D::Error::custom)
+    }
+}
+
+impl<'de> Deserialize<'de> for Size {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match Value::deserialize(deserializer)? {
+            Value::Array(axes) => axes
+                .iter()
+                .map(scalar)
+                .collect::<Result<Vec<_>, _>>()
+                .and_then(|axes| Self::from_axes(&axes).map_err(|error| error.to_string())),
+            other => scalar(&other),
+        }
+        .map_err(D::Error::custom)
+    }
+}
+
+impl Serialize for Size {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Dim3 { x, y: 1, z: 1 } => x.serialize(serializer),
+            size => size.serialize(serializer),
+        }
+    }
+}
+
+impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for List<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match Value::deserialize(deserializer)? {
+            Value::Array(values) => values.iter().map(scalar).collect::<Result<_, _>>().map(Self),
+            other => scalar(&other),
+        }
+        .map_err(D::Error::custom)
+    }
+}
+
+impl FromStr for Lanes {
+    type Err = InvalidInput;
+
+    fn from_str(text: &str) -> Result<Self, InvalidInput> {
+        match text.trim() {
+            "32" => Ok(Self::Exactly(32)),
+            "64" => Ok(Self::Exactly(64)),
+            "any" => Ok(Self::Any),
+            _ => Err(InvalidInput::new(format!("unknown lanes `{text}`: use one of 32, 64, any"))),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Lanes {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        scalar(&Value::deserialize(deserializer)?).map_err(D::Error::custom)
+    }
+}
+
+impl Serialize for Lanes {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Unstated => serializer.serialize_none(),
+            Self::Any => serializer.serialize_str("any"),
+            Self::Exactly(lanes) => serializer.serialize_u64(*lanes),
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! One request for one kernel on one device, and the geometry that follows from it.
+
+use crate::dim::{round_up, saturate};
+use crate::{
+    Axis, Block, BlockRule, Contract, Device, Dim3, Facts, Indexing, Limits, Mapping, Request,
+    RequiredBlock, occupancy,
+};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Case<'a> {
+    pub device: &'a Device,
+    pub limits: &'a Limits,
+    pub facts: &'a Facts,
+    pub contract: &'a Contract,
+    pub request: &'a Request,
+    pub lanes: u64,
+}
+
+/// A block, with what follows from it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Shape {
+    pub block: Dim3,
+    pub threads: u128,
+    /// Dynamic shared memory.
+    pub smem: u64,
+    /// The items that one block takes along each axis; never zero.
+    pub tile: Dim3,
+}
+
+impl<'a> Case<'a> {
+    #[inline]
+    pub fn new(
+        device: &'a Device,
+        facts: &'a Facts,
+        contract: &'a Contract,
+        request: &'a Request,
+    ) -> Self {
+        let limits = device.limits();
+        Self { device, limits, facts, contract, request, lanes: occupancy::lanes(limits, facts) }
+    }
+
+    /// The facts that still hold once the kernel is compiled for `target`: what a compiler chose
+    /// for one architecture is not held against another.
+    pub fn facts_on(&self, target: &Device) -> Facts {
+        let facts = Facts { resident_clusters: None, ..*self.facts };
+        if target.arch() == self.device.arch() {
+            return facts;
+        }
+        // The CUDA driver reports the limit that the registers set as the kernel's maximum.
+        let by_registers = facts.registers.map(|registers| {
+            occupancy::threads_by_registers(self.limits, self.lanes, registers)
+                .min(self.limits.max_threads_per_block)
+        });
+        Facts {
+            registers: None,
+            scalar_registers: None,
+            arch: None,
+            lanes: None,
+            blocks_per_sm: None,
+            max_threads: facts.max_threads.filter(|&most| Some(most) != by_registers),
+            required_block: if self.is_triton() {
+                RequiredBlock::Unknown
+            } else {
+                facts.required_block
+            },
+            ..facts
+        }
+    }
+
+    #[inline]
+    pub fn counts_warps(&self) -> bool {
+        matches!(self.request.block, Block::Warps(_))
+    }
+
+    #[inline]
+    fn is_triton(&self) -> bool {
+        self.counts_warps() && self.contract.block == BlockRule::Recompile
+    }
+
+    #[inline]
+    pub fn indexing(&self, axis: Axis) -> Indexing {
+        self.contract.indexing[axis as usize]
+    }
+
+    /// The contract's mapping, or the one that a row length or Triton's rule implies.
+    #[inline]
+    pub fn mapping(&self, axis: Axis) -> Mapping {
+        match self.contract.mapping[axis as usize] {
+            Mapping::Unstated
+                if axis == Axis::X && (self.request.row_len.is_some() || self.is_triton()) =>
+            {
+                Mapping::PerBlock(1)
+            }
+            stated => stated,
+        }
+    }
+
+    #[inline]
+    pub fn tile_follows_block(&self, axis: Axis) -> bool {
+        !matches!(self.mapping(axis), Mapping::PerBlock(_))
+    }
+
+    /// The cluster, if it has more than one block.
+    #[inline]
+    pub fn cluster(&self) -> Option<Dim3> {
+        self.request.cluster.or(self.facts.required_cluster).filter(|&cluster| cluster != Dim3::ONE)
+    }
+
+    /// The cluster's blocks along `axis`; never zero.
+    #[inline]
+    pub fn cluster_along(&self, axis: Axis) -> u64 {
+        self.cluster().map_or(1, |cluster| cluster[axis].max(1))
+    }
+
+    #[inline]
+    pub fn shape(&self, block: Dim3) -> Shape {
+        let threads = block.product();
+        let smem = match self.contract.smem {
+            Some(formula) => formula.bytes(saturate(threads), self.lanes),
+            None => self.request.smem.unwrap_or(0),
+        };
+        let tile = Dim3::from_fn(|axis| {
+            match self.mapping(axis) {
+                Mapping::Unstated => block[axis],
+                Mapping::PerThread(items) => block[axis].saturating_mul(items),
+                Mapping::PerBlock(items) => items,
+                Mapping::PerBlockRow => block.y,
+            }
+            .max(1)
+        });
+        Shape { block, threads, smem, tile }
+    }
+
+    #[inline]
+    pub fn written_shape(&self) -> Option<Shape> {
+        let block = match self.request.block {
+            Block::Open => return None,
+            Block::Threads(block) => block,
+            Block::Warps(warps) => warps.saturating_mul(self.lanes).into(),
+        };
+        let mut shape = self.shape(block);
+        shape.smem = self.request.smem.unwrap_or(shape.smem);
+        if let Block::Warps(warps) = self.request.block {
+            shape.threads = u128::from(warps) * u128::from(self.lanes);
+        }
+        Some(shape)
+    }
+
+    /// The work along `axis`: the items, or else what the grid covers as written.
+    #[inline]
+    pub fn work(&self, shape: &Shape, axis: Axis) -> u128 {
+        match (self.request.items, self.request.grid) {
+            (Some(items), _) => items[axis].into(),
+            (None, Some(grid)) => {
+                let tile = self.written_shape().map_or(shape.tile, |written| written.tile);
+                u128::from(grid[axis]) * u128::from(tile[axis])
+            }
+            (None, None) => 0,
+        }
+    }
+
+    /// The fewest blocks along `axis`, in whole clusters, that cover the work.
+    #[inline]
+    pub fn covering(&self, shape: &Shape, axis: Axis) -> u64 {
+        let (work, tile) = (self.work(shape, axis), shape.tile[axis]);
+        let blocks = match u64::try_from(work) {
+            Ok(work) if tile == 1 => work,
+            Ok(work) => work.div_ceil(tile),
+            Err(_) => saturate(work.div_ceil(tile.into())),
+        };
+        match self.cluster_along(axis) {
+            1 => blocks,
+            cluster => round_up(blocks, cluster),
+        }
+    }
+
+    /// The grid as written, or else the smallest that covers the items.
+    #[inline]
+    pub fn grid_for(&self, shape: &Shape) -> Option<Dim3> {
+        match (self.request.grid, self.request.items) {
+            (None, Some(_)) => Some(Dim3::from_fn(|axis| self.covering(shape, axis))),
+            (grid, _) => grid,
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! What is said of a launch that breaks no rule: warnings, and the rules that lacked their facts.
+
+use super::{Case, Shape};
+use crate::dim::saturate;
+use crate::{
+    BlockRule, Dim3, GridPolicy, Grouped, Indexing, Lanes, RequiredBlock, Rule, RuleSet, Warning,
+};
+
+/// From here on a stride loop's last increment can overflow an `int`.
+const NEAR_2P31: u128 = 1 << 30;
+
+/// Warnings as bare data: they are put into words only when someone reads them.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Cautions {
+    /// The work over all axes, if an index of it may overflow.
+    large_work: Option<u64>,
+    has_width: bool,
+    large_static_smem: bool,
+    pub zero_grid: bool,
+    policy_lacks_sm_count: bool,
+    /// About extra targets.
+    pub elsewhere: Vec<Warning>,
+}
+
+impl Cautions {
+    pub fn warnings(&self) -> Vec<Warning> {
+        let large_work = self.large_work.map(|work| match self.has_width {
+            false => format!(
+                "the work reaches {} items and the kernel's index width is not stated; an int \
+                 overflows at 2^31, and in a stride loop from 2^30",
+                Grouped(work)
+            ),
+            true => format!(
+                "each axis fits the index width, but one flat index over all {} items would not",
+                Grouped(work)
+            ),
+        });
+        let said = |applies: bool, text: &str| applies.then(|| text.to_owned());
+        let own = [
+            (Rule::IndexWidth, large_work),
+            (
+                Rule::SharedMemory,
+                said(
+                    self.large_static_smem,
+                    "the static shared memory is above what needs no opt-in, which compilers refuse \
+                 for most targets; make it dynamic",
+                ),
+            ),
+            (
+                Rule::EmptyGrid,
+                said(
+                    self.zero_grid,
+                    "the grid is zero and no items are stated; if it is a count that wrapped, work is lost",
+                ),
+            ),
+            (
+                Rule::Residency,
+                said(
+                    self.policy_lacks_sm_count,
+                    "the grid policy needs the SM count, which an architecture does not have; the grid \
+                 is reduced only where a rule would break",
+                ),
+            ),
+        ];
+        let own =
+            own.into_iter().filter_map(|(rule, message)| Some(Warning { rule, message: message? }));
+        own.chain(self.elsewhere.iter().cloned()).collect()
+    }
+}
+
+impl Case<'_> {
+    #[inline]
+    pub(crate) fn cautions(&self, shape: &Shape, grid: Option<Dim3>) -> Cautions {
+        let Self { limits, contract, request, .. } = self;
+        let work = match (request.items, request.grid.or(grid)) {
+            (Some(items), _) => items.product(),
+            (None, Some(grid)) => grid.product().saturating_mul(shape.tile.product()),
+            (None, None) => 0,
+        };
+        let safe =
+            contract.index_width.map_or(NEAR_2P31, |width| u128::from(width.max_index()) + 1);
+        let is_flat = || request.items.or(grid).is_some_and(|size| size.y == 1 && size.z == 1);
+        let static_smem = self.facts.static_smem.unwrap_or(0);
+        Cautions {
+            large_work: (work > safe && !(contract.index_width.is_some() && is_flat()))
+                .then(|| saturate(work)),
+            has_width: contract.index_width.is_some(),
+            large_static_smem: static_smem > limits.default_smem_per_block
+                && static_smem <= limits.max_smem_per_block,
+            zero_grid: false,
+            policy_lacks_sm_count: limits.sm_count.is_none()
+                && matches!(request.policy, GridPolicy::Always | GridPolicy::Fill)
+                && contract.indexing.contains(&Indexing::Stride),
+            elsewhere: Vec::new(),
+        }
+    }
+
+    /// The rules that apply, but could not be judged in full.
+    #[inline]
+    pub(crate) fn unchecked(&self, has_block: bool, has_grid: bool) -> RuleSet {
+        let Self { limits, facts, contract, request, .. } = self;
+        let has_launch = has_block && has_grid;
+        let has_work = has_launch && request.items.is_some();
+        let lacks_scalars = limits.scalar_registers_per_partition.is_some()
+            && facts.scalar_registers.is_none()
+            && facts.blocks_per_sm.is_none();
+        let knows_residency = has_launch && self.knows_occupancy() && !lacks_scalars;
+        RuleSet::default()
+            .with_if(Rule::EmptyGrid, !has_grid)
+            .with_if(Rule::GridDim, !has_grid)
+            .with_if(Rule::BlockDim, !has_block)
+            .with_if(Rule::ThreadsPerBlock, !has_block)
+            .with_if(Rule::LaunchBounds, !has_block || facts.max_threads.is_none())
+            .with_if(Rule::Registers, !has_block || facts.registers.is_none())
+            .with_if(
+                Rule::RequiredBlock,
+                !has_block || facts.required_block == RequiredBlock::Unknown,
+            )
+            .with_if(Rule::BlockRule, !has_block && contract.block != BlockRule::Fixed)
+            .with_if(Rule::Lanes, contract.lanes == Lanes::Unstated)
+            .with_if(
+                Rule::SharedMemory,
+                facts.static_smem.is_none() || (!has_block && contract.smem.is_some()),
+            )
+            .with_if(Rule::ThreadsPerAxis, !has_launch && limits.max_threads_per_axis.is_some())
+            .with_if(Rule::ThreadsPerLaunch, !has_launch && limits.max_threads_per_launch.is_some())
+            .with_if(Rule::Coverage, !has_work)
+            .with_if(Rule::IndexWidth, !has_work || contract.index_width.is_none())
+            .with_if(Rule::Residency, contract.cooperative && !knows_residency)
+            .with_if(Rule::Cluster, !has_grid && self.cluster().is_some())
+            .with_if(
+                Rule::ParamBytes,
+                facts.param_bytes.is_none() || limits.max_param_bytes.is_none(),
+            )
+            .with_if(Rule::Arch, facts.arch.is_none())
+    }
+}

@@ -1,0 +1,174 @@
+//! The rules on the grid.
+
+use super::{Breach, Case, Fault, Shape};
+use crate::dim::{AXES, saturate};
+use crate::{Axis, Dim3, Grouped, Indexing, Rule, occupancy};
+
+/// A limit on one launch, of the form `blocks × weight + base <= limit`. `check` tests it and
+/// `plan` solves it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Ceiling {
+    pub breach: Breach,
+    weight: u128,
+    base: u128,
+    limit: u64,
+}
+
+impl Ceiling {
+    #[inline]
+    pub fn new(breach: Breach, weight: impl Into<u128>, limit: u64) -> Self {
+        Self { breach, weight: weight.into(), base: 0, limit }
+    }
+
+    #[inline]
+    fn test(self, blocks: u128, report: &mut impl FnMut(Fault)) {
+        let requested = blocks.saturating_mul(self.weight).saturating_add(self.base);
+        self.breach.if_above(requested, self.limit, report);
+    }
+
+    pub fn most_blocks(self) -> u64 {
+        self.limit.saturating_sub(saturate(self.base)) / saturate(self.weight).max(1)
+    }
+}
+
+/// What is known of the blocks that a cooperative launch may have.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Residency {
+    pub certain: u64,
+    pub at_most: Option<u64>,
+}
+
+impl Case<'_> {
+    #[inline]
+    pub(crate) fn grid_faults(&self, shape: &Shape, grid: Dim3, report: &mut impl FnMut(Fault)) {
+        self.launch_faults(shape, grid, report);
+        self.work_faults(shape, grid, report);
+    }
+
+    /// The limits on a single launch, which a cap or slices can cure.
+    #[inline]
+    pub(crate) fn launch_faults(&self, shape: &Shape, grid: Dim3, report: &mut impl FnMut(Fault)) {
+        for axis in AXES {
+            self.axis_ceilings(shape, axis, |ceiling| ceiling.test(grid[axis].into(), report));
+        }
+        if let Some(ceiling) = self.thread_ceiling(shape) {
+            ceiling.test(grid.product(), report);
+        }
+        if let Some(at_most) = self.residency(shape).and_then(|residency| residency.at_most) {
+            Breach::Residency.if_above(grid.product(), at_most, report);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn axis_ceilings(&self, shape: &Shape, axis: Axis, mut each: impl FnMut(Ceiling)) {
+        each(Ceiling::new(Breach::GridDim(axis), 1_u64, self.limits.max_grid[axis]));
+        if let Some(limit) = self.limits.max_threads_per_axis {
+            each(Ceiling::new(Breach::ThreadsPerAxis(axis), shape.block[axis], limit));
+        }
+        if let (Indexing::Stride, Some(width)) = (self.indexing(axis), self.contract.index_width) {
+            // The loop's last increment must not wrap.
+            let base = self.work(shape, axis).saturating_sub(1);
+            each(Ceiling {
+                base,
+                ..Ceiling::new(Breach::StrideIndex(axis), shape.tile[axis], width.max_index())
+            });
+        }
+    }
+
+    #[inline]
+    pub(crate) fn thread_ceiling(&self, shape: &Shape) -> Option<Ceiling> {
+        let limit = self.limits.max_threads_per_launch?;
+        let is_enforced = !self.request.allowed.contains(Rule::ThreadsPerLaunch);
+        is_enforced.then(|| Ceiling::new(Breach::ThreadsPerLaunch, shape.threads, limit))
+    }
+
+    /// The rules on the logical grid, which slices do not cure.
+    #[inline]
+    pub(crate) fn work_faults(&self, shape: &Shape, grid: Dim3, report: &mut impl FnMut(Fault)) {
+        if let Some(axis) = AXES.into_iter().find(|&axis| grid[axis] == 0)
+            && !self.request.allowed.contains(Rule::EmptyGrid)
+        {
+            report(Breach::EmptyGrid(axis).with(0_u64, 1_u64));
+        }
+        for axis in AXES {
+            let cluster = self.cluster_along(axis);
+            if cluster != 1 && !grid[axis].is_multiple_of(cluster) {
+                report(Breach::ClusterRemainder(axis).with(grid[axis], cluster));
+            }
+            let strides = self.indexing(axis) == Indexing::Stride;
+            let covered = u128::from(grid[axis]) * u128::from(shape.tile[axis]);
+            let items = self.request.items.map(|items| items[axis]);
+            if let Some(items) = items
+                && u128::from(items) > covered
+                && !(strides && covered > 0)
+                && !self.request.is_empty()
+            {
+                report(Breach::Coverage(axis).with(items, covered));
+            }
+            let Some(max_index) = self.contract.index_width.map(|width| width.max_index()) else {
+                continue;
+            };
+            match items {
+                Some(items) if items > max_index => {
+                    report(Breach::ItemCount(axis).with(items, max_index))
+                }
+                _ if strides => {}
+                _ => {
+                    Breach::PaddedIndex(axis).if_above(covered.saturating_sub(1), max_index, report)
+                }
+            }
+        }
+    }
+
+    /// Whether the resident blocks of an SM follow from the facts.
+    #[inline]
+    pub(crate) fn knows_occupancy(&self) -> bool {
+        let facts = self.facts;
+        facts.blocks_per_sm.is_some() || (facts.registers.is_some() && facts.static_smem.is_some())
+    }
+
+    #[inline]
+    pub(crate) fn residency(&self, shape: &Shape) -> Option<Residency> {
+        let is_cooperative =
+            self.contract.cooperative && self.limits.cooperative_threads_per_sm != 0;
+        is_cooperative.then(|| self.cooperative_residency(shape))
+    }
+
+    fn cooperative_residency(&self, shape: &Shape) -> Residency {
+        let per_sm =
+            occupancy::cooperative_blocks(self.limits, self.facts, shape.threads, shape.smem);
+        let sm_count = self.limits.sm_count;
+        let mut at_most =
+            sm_count.map(|count| count.saturating_mul(per_sm)).or((per_sm == 0).then_some(0));
+        let certain_per_sm = if self.knows_occupancy() { per_sm } else { per_sm.min(1) };
+        let mut certain = sm_count.unwrap_or(1).saturating_mul(certain_per_sm);
+        if let Some(cluster) = self.cluster().map(|cluster| saturate(cluster.product())) {
+            // A cluster must sit within one group of SMs, and only the driver knows the groups.
+            certain = self.facts.resident_clusters.unwrap_or(1).saturating_mul(cluster);
+            if self.facts.resident_clusters.is_some() {
+                at_most = Some(at_most.unwrap_or(u64::MAX).min(certain));
+            }
+        }
+        Residency { certain: certain.min(at_most.unwrap_or(u64::MAX)), at_most }
+    }
+
+    /// Why it cannot be decided that a cooperative grid is resident, if it cannot.
+    #[inline]
+    pub(crate) fn undecided_residency(&self, shape: &Shape, grid: Dim3) -> Option<Box<str>> {
+        let Residency { certain, at_most } = self.residency(shape)?;
+        let blocks = grid.product();
+        if blocks <= certain.into() || at_most.is_some_and(|most| blocks > most.into()) {
+            return None;
+        }
+        let missing = if self.limits.sm_count.is_none() {
+            "the SM count: name a product and not an architecture"
+        } else if self.cluster().is_some() {
+            "the driver's count of resident clusters"
+        } else {
+            "the kernel's block, registers and static shared memory, or its blocks per SM"
+        };
+        let (blocks, certain) = (Grouped(blocks), Grouped(certain));
+        let device = self.device;
+        Some(format!("{blocks} blocks must be resident at once, and on {device} only {certain} are certain to be without {missing}").into())
+    }
+}

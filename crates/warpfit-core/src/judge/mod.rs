@@ -1,0 +1,92 @@
+//! The launch rules, each written once. `check` reports what they find; `plan` searches under them.
+
+mod block;
+mod case;
+mod caution;
+mod explain;
+mod fault;
+mod grid;
+mod help;
+
+pub(crate) use case::{Case, Shape};
+pub(crate) use caution::Cautions;
+pub(crate) use fault::{Breach, Fault};
+pub(crate) use grid::Ceiling;
+
+use crate::dim::AXES;
+use crate::{Axis, Contract, Dim3, Facts, Indexing, Report, Request};
+
+impl Case<'_> {
+    /// Judges the launch as written, however little of it is stated.
+    #[inline]
+    pub(crate) fn check(&self) -> Report {
+        let written = self.written_shape();
+        // One thread is a lower bound on any block, so what it breaks stays broken.
+        let shape = written.unwrap_or_else(|| self.shape(Dim3::ONE));
+        let grid = self.grid_for(&shape);
+        let mut violations = Vec::new();
+        let mut note = |fault: Fault| {
+            if self.stands(&fault, written.is_some()) {
+                violations.push(self.explain(&fault, &shape, grid));
+            }
+        };
+        self.kernel_faults(&mut note);
+        self.block_faults(&shape, &mut note);
+        if let Some(grid) = grid {
+            self.grid_faults(&shape, grid, &mut note);
+        }
+        let grid = grid.filter(|_| written.is_some() || !self.grid_follows_block());
+        let undecided = match grid {
+            Some(grid) => self.undecided_residency(&shape, grid),
+            None if self.states_nothing() => Some("nothing was stated that could be judged".into()),
+            None => None,
+        };
+        Report {
+            violations,
+            undecided,
+            is_empty: self.request.is_empty(),
+            unchecked: self.unchecked(written.is_some(), grid.is_some()),
+            cautions: self.cautions(&shape, grid),
+            block: written.map(|shape| shape.block),
+            smem: shape.smem,
+            grid,
+            passed_over: Vec::new(),
+        }
+    }
+
+    /// Whether a fault holds for what the caller wrote, and not just for what stood in for it.
+    #[cold]
+    fn stands(&self, fault: &Fault, has_block: bool) -> bool {
+        match fault.breach {
+            Breach::EmptyGrid(_) => self.request.grid.is_some(),
+            _ if has_block => true,
+            Breach::RequiredBlock(_) | Breach::PartialWarp | Breach::WarpsNotPow2 => false,
+            Breach::Coverage(axis) => !self.tile_follows_block(axis),
+            Breach::ThreadsPerAxis(axis) if self.grid_follows_block() => {
+                self.indexing(axis) != Indexing::Stride
+            }
+            Breach::ThreadsPerLaunch if self.grid_follows_block() => {
+                AXES.iter().all(|&axis| self.indexing(axis) != Indexing::Stride)
+            }
+            Breach::GridDim(_)
+            | Breach::StrideIndex(_)
+            | Breach::PaddedIndex(_)
+            | Breach::Residency => !self.grid_follows_block(),
+            _ => true,
+        }
+    }
+
+    /// Whether the grid is to be derived from the items and a block.
+    fn grid_follows_block(&self) -> bool {
+        self.request.grid.is_none() && self.tile_follows_block(Axis::X)
+    }
+
+    fn states_nothing(&self) -> bool {
+        let blank = Request {
+            policy: self.request.policy,
+            allowed: self.request.allowed,
+            ..Default::default()
+        };
+        *self.request == blank && *self.facts == Facts::new() && *self.contract == Contract::new()
+    }
+}

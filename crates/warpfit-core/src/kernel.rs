@@ -1,0 +1,163 @@
+//! A kernel: what its binary says, and what its author promises.
+
+use std::sync::Arc;
+
+use crate::fingerprint::fingerprint;
+use crate::{Arch, Contract, Dim3};
+
+/// Whether a kernel was compiled for one exact block.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum RequiredBlock {
+    /// Not known, so not checked.
+    #[default]
+    Unknown,
+    /// It was not.
+    None,
+    /// It was, for this one.
+    Exactly(Dim3),
+}
+
+/// What the driver or the binary says of a kernel. What is left out is reported as unchecked.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Facts {
+    /// Registers a thread: on AMD, `.vgpr_count`.
+    pub registers: Option<u64>,
+    /// Scalar registers a warp, on AMD.
+    pub scalar_registers: Option<u64>,
+    /// Bytes of static shared memory.
+    pub static_smem: Option<u64>,
+    /// The most threads a block: the launch bounds.
+    pub max_threads: Option<u64>,
+    /// The block that the kernel was compiled for.
+    pub required_block: RequiredBlock,
+    /// The cluster that the kernel was compiled for.
+    pub required_cluster: Option<Dim3>,
+    /// Whether the kernel has permission for clusters above the portable size.
+    pub large_clusters: bool,
+    /// The architecture that the code was compiled for.
+    pub arch: Option<Arch>,
+    /// The warp size that the code was compiled for, where the device offers two.
+    pub lanes: Option<u64>,
+    /// Bytes of parameters.
+    pub param_bytes: Option<u64>,
+    /// The driver's count of resident blocks an SM, for the request's block and shared memory.
+    pub blocks_per_sm: Option<u64>,
+    /// The driver's count of resident clusters on the device, for the request's shape.
+    pub resident_clusters: Option<u64>,
+}
+
+impl Facts {
+    /// No facts.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// States the registers a thread.
+    pub const fn registers(self, registers: u64) -> Self {
+        Self { registers: Some(registers), ..self }
+    }
+
+    /// States the bytes of static shared memory.
+    pub const fn static_smem(self, bytes: u64) -> Self {
+        Self { static_smem: Some(bytes), ..self }
+    }
+
+    /// States the launch bounds.
+    pub const fn max_threads(self, threads: u64) -> Self {
+        Self { max_threads: Some(threads), ..self }
+    }
+
+    /// States the block that the kernel was compiled for.
+    pub fn required_block(self, block: impl Into<Dim3>) -> Self {
+        Self { required_block: RequiredBlock::Exactly(block.into()), ..self }
+    }
+
+    /// States the architecture that the code was compiled for.
+    pub const fn arch(self, arch: Arch) -> Self {
+        Self { arch: Some(arch), ..self }
+    }
+
+    /// States the bytes of parameters.
+    pub const fn param_bytes(self, bytes: u64) -> Self {
+        Self { param_bytes: Some(bytes), ..self }
+    }
+
+    /// States the driver's count of resident blocks an SM.
+    pub const fn blocks_per_sm(self, blocks: u64) -> Self {
+        Self { blocks_per_sm: Some(blocks), ..self }
+    }
+}
+
+/// Facts plus a contract. The default has neither, and so allows no repair.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Kernel {
+    name: Arc<str>,
+    facts: Facts,
+    contract: Contract,
+    handle: usize,
+    fingerprint: u64,
+}
+
+impl Kernel {
+    /// A kernel called `name` in messages.
+    pub fn new(name: &str, facts: Facts, contract: Contract) -> Self {
+        Self::loaded(name, 0, facts, contract)
+    }
+
+    /// A kernel that a driver knows as `handle`, which tells it from others that look the same.
+    pub fn loaded(name: &str, handle: usize, facts: Facts, contract: Contract) -> Self {
+        Self::assemble(name.into(), handle, facts, contract)
+    }
+
+    /// The same code under another contract.
+    pub fn with_contract(&self, contract: Contract) -> Self {
+        Self::assemble(self.name.clone(), self.handle, self.facts, contract)
+    }
+
+    /// The same code with other facts.
+    pub fn with_facts(&self, facts: Facts) -> Self {
+        Self::assemble(self.name.clone(), self.handle, facts, self.contract)
+    }
+
+    /// The same code under another name.
+    pub fn with_name(&self, name: &str) -> Self {
+        Self::assemble(name.into(), self.handle, self.facts, self.contract)
+    }
+
+    fn assemble(name: Arc<str>, handle: usize, facts: Facts, contract: Contract) -> Self {
+        // Residency is a fact of one request, and does not make it another kernel.
+        let lasting = Facts { blocks_per_sm: None, resident_clusters: None, ..facts };
+        let fingerprint = fingerprint(&(&name, handle, &lasting, &contract));
+        Self { name, facts, contract, handle, fingerprint }
+    }
+
+    /// The kernel's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// What the driver or the binary says.
+    #[inline]
+    pub fn facts(&self) -> &Facts {
+        &self.facts
+    }
+
+    /// What the author promises.
+    #[inline]
+    pub fn contract(&self) -> &Contract {
+        &self.contract
+    }
+
+    #[inline]
+    pub(crate) fn fingerprint(&self) -> u64 {
+        self.fingerprint
+    }
+}
+
+impl Default for Kernel {
+    fn default() -> Self {
+        Self::new("kernel", Facts::new(), Contract::new())
+    }
+}

@@ -1,0 +1,180 @@
+//! A plan, and the search that finds it.
+
+mod adjustment;
+mod blocks;
+mod grid;
+mod launch;
+mod preference;
+mod search;
+mod slices;
+
+use std::marker::PhantomData;
+
+pub use adjustment::{Adjustment, Change};
+pub use launch::{Launch, SliceArg};
+pub(crate) use search::MAX_LAUNCHES;
+
+use crate::judge::Cautions;
+use crate::{Device, Dim3, Indexing, Kernel, PassedOver, Rule, RuleSet, Verdict, Warning};
+
+/// Marks a plan that a backend can execute.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Compiled {}
+
+/// Marks a plan for a block that the kernel is not yet compiled for. No backend takes it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Uncompiled {}
+
+/// Launches that are legal on one device and do one kernel's work exactly once: none, one, or slices.
+///
+/// Only a [`LaunchPlanner`](crate::LaunchPlanner) makes one, and it cannot be edited:
+///
+/// ```compile_fail
+/// # use warpfit_core::*;
+/// fn forge(plan: Plan<Uncompiled>) -> Plan {
+///     plan
+/// }
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Plan<Stage = Compiled> {
+    pub(crate) outline: Outline,
+    stage: PhantomData<Stage>,
+}
+
+/// A plan's content, before it is known whether it needs a compile.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Outline {
+    pub device: u64,
+    pub kernel: u64,
+    pub variant: usize,
+    pub passed_over: Vec<PassedOver>,
+    /// The chosen variant's name, if another was preferred.
+    pub chosen: Option<String>,
+    pub cautions: Cautions,
+    pub unchecked: RuleSet,
+    pub needs_recompile: bool,
+    block: Dim3,
+    smem: u64,
+    lanes: u64,
+    /// The logical grid.
+    grid: Dim3,
+    /// The grid of a full slice.
+    slice: Dim3,
+    launch_count: u64,
+    indexing: [Indexing; 3],
+    cluster: Option<Dim3>,
+    cooperative: bool,
+    asked: Asked,
+}
+
+/// The launch before its repairs, and the rule behind each repair.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Asked {
+    block: Dim3,
+    smem: u64,
+    grid: Dim3,
+    counts_warps: bool,
+    block_cause: Option<Rule>,
+    grid_causes: [Option<Rule>; 3],
+    slice_cause: Option<Rule>,
+}
+
+impl<Stage> Plan<Stage> {
+    #[inline]
+    pub(crate) fn new(outline: Outline) -> Self {
+        Self { outline, stage: PhantomData }
+    }
+
+    /// `Fits`, `Repaired` or `Empty`.
+    pub fn verdict(&self) -> Verdict {
+        if self.is_empty() {
+            Verdict::Empty
+        } else if self.outline.is_repaired() {
+            Verdict::Repaired
+        } else {
+            Verdict::Fits
+        }
+    }
+
+    /// Whether there is nothing to launch.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.outline.launch_count == 0
+    }
+
+    /// The grid, over all slices. Size any buffer or argument that depends on it from here.
+    #[inline]
+    pub fn grid(&self) -> Dim3 {
+        self.outline.grid
+    }
+
+    /// The block, in threads.
+    #[inline]
+    pub fn block(&self) -> Dim3 {
+        self.outline.block
+    }
+
+    /// The block, in this device's warps.
+    pub fn num_warps(&self) -> u64 {
+        crate::dim::saturate(self.outline.block.product()).div_ceil(self.outline.lanes)
+    }
+
+    /// Bytes of dynamic shared memory.
+    #[inline]
+    pub fn smem(&self) -> u64 {
+        self.outline.smem
+    }
+
+    /// The number of launches.
+    #[inline]
+    pub fn launch_count(&self) -> u64 {
+        self.outline.launch_count
+    }
+
+    /// The position of the chosen variant; 0 if there was no choice.
+    #[inline]
+    pub fn variant(&self) -> usize {
+        self.outline.variant
+    }
+
+    /// The preferred variants that were not taken.
+    pub fn passed_over(&self) -> &[PassedOver] {
+        &self.outline.passed_over
+    }
+
+    /// Each change to the launch as written, with its rule.
+    pub fn adjustments(&self) -> Vec<Adjustment> {
+        self.outline.adjustments()
+    }
+
+    /// What breaks no rule, but may be wrong.
+    pub fn warnings(&self) -> Vec<Warning> {
+        self.outline.cautions.warnings()
+    }
+
+    /// The rules that could not be judged in full.
+    pub fn unchecked(&self) -> RuleSet {
+        self.outline.unchecked
+    }
+}
+
+impl Plan {
+    /// The launches, in order, in constant memory.
+    #[inline]
+    pub fn launches(&self) -> impl Iterator<Item = Launch> + '_ {
+        self.outline.launches()
+    }
+
+    /// Whether the plan was made for `device`, under its own or lowered limits.
+    #[inline]
+    pub fn is_for_device(&self, device: &Device) -> bool {
+        self.outline.device == device.fingerprint()
+    }
+
+    /// Whether the plan was made for `kernel`, with these facts and this contract.
+    #[inline]
+    pub fn is_for_kernel(&self, kernel: &Kernel) -> bool {
+        self.outline.kernel == kernel.fingerprint()
+    }
+}

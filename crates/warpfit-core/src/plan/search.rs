@@ -1,0 +1,219 @@
+//! Finds the first block and layout that break no rule, or says what stands in the way.
+
+use super::grid::Layout;
+use super::{Asked, Outline};
+use crate::judge::{Breach, Case, Fault, Shape};
+use crate::{BlockRule, Dim3, GridPolicy, Indexing, Report, Rule};
+
+pub(crate) const MAX_LAUNCHES: u64 = 1 << 20;
+
+impl Case<'_> {
+    /// The request must state a grid or items.
+    #[inline]
+    pub(crate) fn plan(&self, max_launches: u64) -> Result<Outline, Box<Report>> {
+        if self.request.is_empty() {
+            return Ok(self.empty_outline());
+        }
+        // Nearly every launch is legal as written, and must cost no more than a check.
+        if let Some(shape) = self.written_shape()
+            && !self.contract.cooperative
+            && matches!(self.request.policy, GridPolicy::OverflowOnly | GridPolicy::Never)
+        {
+            let grid = self.first_grid(&shape);
+            let mut is_legal = true;
+            let mut report = |_| is_legal = false;
+            self.kernel_faults(&mut report);
+            self.block_faults(&shape, &mut report);
+            self.grid_faults(&shape, grid, &mut report);
+            if is_legal {
+                return Ok(self.outline(&shape, &Layout::whole(grid), None));
+            }
+        }
+        self.search(max_launches)
+    }
+
+    fn search(&self, max_launches: u64) -> Result<Outline, Box<Report>> {
+        let written = self.written_shape();
+        let found = match written {
+            _ if self.is_beyond_repair(written.as_ref()) => Err(None),
+            Some(written) => {
+                let smaller = self
+                    .flexible_axis(written.block)
+                    .map(|axis| self.whole_warp_shapes(written.block, axis));
+                let smaller =
+                    smaller.into_iter().flatten().filter(|shape| shape.block != written.block);
+                self.first_fit(std::iter::once(written).chain(smaller), max_launches)
+            }
+            None => self.first_fit(self.open_shapes(), max_launches),
+        };
+        match found {
+            Ok((shape, layout, cause)) => {
+                Ok(self.outline(&shape, &layout, cause.filter(|_| written.is_some())))
+            }
+            Err(nearest) => Err(self.refusal(nearest, max_launches)),
+        }
+    }
+
+    /// A smaller block recomputes the grid and the shared memory. That must not hide a launch
+    /// whose own figures contradict each other.
+    fn is_beyond_repair(&self, written: Option<&Shape>) -> bool {
+        let mut is_beyond = false;
+        self.kernel_faults(&mut |_| is_beyond = true);
+        if let Some(shape) = written {
+            let mut report = |fault: Fault| {
+                is_beyond |= matches!(fault.breach, Breach::Coverage(_) | Breach::SmemBelowFormula)
+            };
+            if self.contract.smem.is_some() {
+                self.block_faults(shape, &mut report);
+            }
+            if let Some((grid, _)) = self.request.grid.zip(self.request.items) {
+                self.work_faults(shape, grid, &mut report);
+            }
+        }
+        is_beyond
+    }
+
+    /// The first of `shapes` that fits, with the rule that stopped the first of all. Failing that,
+    /// the first whose block is legal.
+    fn first_fit(
+        &self,
+        shapes: impl Iterator<Item = Shape>,
+        max_launches: u64,
+    ) -> Result<(Shape, Layout, Option<Rule>), Option<Shape>> {
+        let (mut cause, mut nearest) = (None, None);
+        for shape in shapes {
+            let mut broken = None;
+            self.block_faults(&shape, &mut |fault: Fault| broken = broken.or(Some(fault.breach)));
+            if broken.is_none() {
+                let layout = self.fit_grid(&shape, self.first_grid(&shape), max_launches);
+                self.layout_faults(&shape, &layout, max_launches, &mut |fault: Fault| {
+                    broken = broken.or(Some(fault.breach))
+                });
+                if broken.is_none() {
+                    if self.undecided_residency(&shape, layout.slice).is_none() {
+                        return Ok((shape, layout, cause));
+                    }
+                    broken = Some(Breach::Residency);
+                }
+                nearest = nearest.or(Some(shape));
+            }
+            cause = cause.or(broken.map(Breach::rule));
+        }
+        Err(nearest)
+    }
+
+    /// The grid before any cap: as written, but recomputed where a smaller block takes fewer items.
+    #[inline]
+    fn first_grid(&self, shape: &Shape) -> Dim3 {
+        let Some(grid) = self.request.grid else {
+            return Dim3::from_fn(|axis| self.covering(shape, axis));
+        };
+        match self.written_shape() {
+            Some(written) if written.tile != shape.tile => Dim3::from_fn(|axis| {
+                let stays = written.tile[axis] == shape.tile[axis]
+                    || self.indexing(axis) == Indexing::Stride;
+                if stays { grid[axis] } else { self.covering(shape, axis) }
+            }),
+            _ => grid,
+        }
+    }
+
+    fn layout_faults(
+        &self,
+        shape: &Shape,
+        layout: &Layout,
+        max_launches: u64,
+        report: &mut impl FnMut(Fault),
+    ) {
+        self.launch_faults(shape, layout.slice, report);
+        self.work_faults(shape, layout.grid, report);
+        Breach::TooManyLaunches.if_above(layout.launch_count(), max_launches, report);
+    }
+
+    /// What is still broken once all allowed repairs are made on the `nearest` legal block, or,
+    /// without one, all that is broken as written.
+    #[cold]
+    fn refusal(&self, nearest: Option<Shape>, max_launches: u64) -> Box<Report> {
+        let as_written = self.check();
+        let shape = match (nearest, self.written_shape()) {
+            (Some(shape), _) => shape,
+            (None, Some(_)) => return Box::new(as_written),
+            (None, None) => self
+                .open_shapes()
+                .min_by_key(|shape| shape.threads)
+                .unwrap_or(self.shape(Dim3::ONE)),
+        };
+        let grid = self.first_grid(&shape);
+        let layout = self.fit_grid(&shape, grid, max_launches);
+        let mut violations = Vec::new();
+        let mut report = |fault: Fault| {
+            let is_of_slice = matches!(fault.breach, Breach::ThreadsPerAxis(_));
+            violations.push(self.explain(
+                &fault,
+                &shape,
+                Some(if is_of_slice { layout.slice } else { layout.grid }),
+            ));
+        };
+        self.kernel_faults(&mut report);
+        self.block_faults(&shape, &mut report);
+        if nearest.is_some() {
+            self.layout_faults(&shape, &layout, max_launches, &mut report);
+        }
+        Box::new(Report {
+            violations,
+            undecided: self.undecided_residency(&shape, layout.slice).filter(|_| nearest.is_some()),
+            unchecked: self.unchecked(true, true),
+            block: Some(shape.block),
+            smem: shape.smem,
+            grid: Some(grid),
+            ..as_written
+        })
+    }
+
+    #[inline]
+    fn outline(&self, shape: &Shape, layout: &Layout, block_cause: Option<Rule>) -> Outline {
+        let asked = block_cause.and_then(|_| self.written_shape()).unwrap_or(*shape);
+        let is_untouched = block_cause.is_none() && layout.grid_causes == [None; 3];
+        let asked_grid = if is_untouched { layout.grid } else { self.first_grid(&asked) };
+        let is_open = self.request.block == crate::Block::Open;
+        Outline {
+            device: self.device.fingerprint(),
+            kernel: 0,
+            variant: 0,
+            passed_over: Vec::new(),
+            chosen: None,
+            cautions: self.cautions(&asked, Some(asked_grid)),
+            unchecked: self.unchecked(true, true),
+            needs_recompile: self.contract.block == BlockRule::Recompile
+                && (is_open || block_cause.is_some()),
+            block: shape.block,
+            smem: shape.smem,
+            lanes: self.lanes,
+            grid: layout.grid,
+            slice: layout.slice,
+            launch_count: crate::dim::saturate(layout.launch_count()),
+            indexing: self.contract.indexing,
+            cluster: self.cluster(),
+            cooperative: self.contract.cooperative,
+            asked: Asked {
+                block: asked.block,
+                smem: asked.smem,
+                grid: asked_grid,
+                counts_warps: self.counts_warps(),
+                block_cause,
+                grid_causes: layout.grid_causes,
+                slice_cause: layout.slice_cause,
+            },
+        }
+    }
+
+    fn empty_outline(&self) -> Outline {
+        let shape = self.written_shape().unwrap_or_else(|| self.shape(self.lanes.into()));
+        let mut outline = self.outline(&shape, &Layout::whole(Dim3::new(0, 0, 0)), None);
+        outline.launch_count = 0;
+        outline.needs_recompile = false;
+        outline.cautions.zero_grid =
+            self.request.items.is_none() && !self.request.allowed.contains(Rule::EmptyGrid);
+        outline
+    }
+}

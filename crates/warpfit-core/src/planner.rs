@@ -1,0 +1,280 @@
+//! The two verbs, over variants and extra targets.
+
+use crate::judge::Case;
+use crate::plan::{MAX_LAUNCHES, Outline};
+use crate::{
+    Device, Dim3, InvalidInput, Kernel, Occupancy, PassedOver, Plan, PlanError, Report, Request,
+    Rule, Variant, Violation, Warning, occupancy,
+};
+
+/// Judges and repairs launches for one device. It holds no state, so threads can share it.
+#[derive(Clone, Debug)]
+pub struct LaunchPlanner {
+    device: Device,
+    extra_targets: Vec<Device>,
+    max_launches: u64,
+}
+
+impl LaunchPlanner {
+    /// A planner for `device`.
+    pub fn new(device: Device) -> Self {
+        Self { device, extra_targets: Vec::new(), max_launches: MAX_LAUNCHES }
+    }
+
+    /// Also judges each request on `device`, with its own lanes and limits.
+    ///
+    /// `check` then fails where the launch as written would fail there, and `plan` fails where
+    /// that device's own planner would refuse. The plan itself stays this device's: a repair that
+    /// only the extra target needs is a warning.
+    #[must_use]
+    pub fn also(mut self, device: Device) -> Self {
+        self.extra_targets.push(device);
+        self
+    }
+
+    /// Lowers the most launches that a plan may have from 2^20. With 1, nothing is sliced.
+    #[must_use]
+    pub fn max_launches(self, launches: u64) -> Self {
+        Self { max_launches: launches.clamp(1, MAX_LAUNCHES), ..self }
+    }
+
+    /// The device that plans are made for.
+    #[inline]
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// The devices added by [`also`](Self::also).
+    pub fn extra_targets(&self) -> &[Device] {
+        &self.extra_targets
+    }
+
+    /// How many such blocks one SM holds, with `smem` bytes of dynamic shared memory each.
+    pub fn occupancy(&self, kernel: &Kernel, block: impl Into<Dim3>, smem: u64) -> Occupancy {
+        occupancy::occupancy(self.device.limits(), kernel.facts(), block.into().product(), smem)
+    }
+
+    /// Judges a launch as written, however little of it is stated. Given items and a block but no
+    /// grid, it judges the smallest grid that covers them. A request that has no meaning is
+    /// [`Unknown`](crate::Verdict::Unknown).
+    #[inline]
+    pub fn check(&self, kernel: &Kernel, request: &Request) -> Report {
+        if let Err(invalid) = request.validate(kernel.contract()) {
+            return Report::unjudged(invalid.to_string());
+        }
+        let case = Case::new(&self.device, kernel.facts(), kernel.contract(), request);
+        let mut report = case.check();
+        for target in &self.extra_targets {
+            check_elsewhere(&case, target, &mut report);
+        }
+        report
+    }
+
+    /// Makes the launch legal, as far as the contract allows: shrinks the block, then reduces
+    /// strided axes, then slices offset axes. Each adjustment goes to [`log`] at the info level.
+    ///
+    /// # Errors
+    /// No repair fits, the repair needs a recompile, or the request has no meaning.
+    #[inline]
+    pub fn plan(&self, kernel: &Kernel, request: &Request) -> Result<Plan, PlanError> {
+        let mut outline = self.outline(None, kernel, request)?;
+        if !self.extra_targets.is_empty() {
+            self.plan_elsewhere(&mut outline, |target| {
+                self.outline(Some(target), kernel, request)
+            })?;
+        }
+        finish(outline, kernel)
+    }
+
+    /// Plans the first of `variants` that fits, repairs included.
+    ///
+    /// ```
+    /// use warpfit_core::{Contract, Device, Facts, Kernel, LaunchPlanner, Request, Variant};
+    ///
+    /// let [eight, four] = ["8 stages", "4 stages"].map(|name| Kernel::new(name, Facts::new(), Contract::new()));
+    /// let request = Request::for_grid(512).block(128);
+    /// let plan = LaunchPlanner::new(Device::named("rtx3090")?).choose([
+    ///     Variant::new(&eight, request.smem(131_072)),
+    ///     Variant::new(&four, request.smem(65_536)),
+    /// ])?;
+    /// assert_eq!(plan.variant(), 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`plan`](Self::plan). A refusal has the violations of every variant.
+    pub fn choose<'a>(
+        &self,
+        variants: impl IntoIterator<Item = Variant<'a>, IntoIter: Clone>,
+    ) -> Result<Plan, PlanError> {
+        let variants = variants.into_iter();
+        let (mut outline, kernel) = self.first_variant(None, variants.clone())?;
+        if !self.extra_targets.is_empty() {
+            self.plan_elsewhere(&mut outline, |target| {
+                Ok(self.first_variant(Some(target), variants.clone())?.0)
+            })?;
+        }
+        finish(outline, kernel)
+    }
+
+    /// Plans for the planner's own device, or for an extra `target`.
+    #[inline]
+    fn outline(
+        &self,
+        target: Option<&Device>,
+        kernel: &Kernel,
+        request: &Request,
+    ) -> Result<Outline, PlanError> {
+        request.validate(kernel.contract())?;
+        if request.grid.is_none() && request.items.is_none() {
+            return Err(InvalidInput::new(
+                "a plan needs the work: state a grid, or items, or both",
+            )
+            .into());
+        }
+        let mut case = Case::new(&self.device, kernel.facts(), kernel.contract(), request);
+        let facts;
+        if let Some(target) = target {
+            facts = case.facts_on(target);
+            case = Case::new(target, &facts, kernel.contract(), request);
+        }
+        case.plan(self.max_launches).map_err(PlanError::Refused)
+    }
+
+    fn first_variant<'a>(
+        &self,
+        target: Option<&Device>,
+        variants: impl Iterator<Item = Variant<'a>>,
+    ) -> Result<(Outline, &'a Kernel), PlanError> {
+        let mut passed_over = Vec::new();
+        let mut refusals = Vec::new();
+        for (position, Variant { kernel, request, unmet_need }) in variants.enumerate() {
+            let name = || kernel.name().to_owned();
+            if let Some(need) = unmet_need {
+                passed_over.push(PassedOver {
+                    name: name(),
+                    reason: format!("it needs {need}"),
+                    violations: Vec::new(),
+                });
+                continue;
+            }
+            match self.outline(target, kernel, &request) {
+                Ok(outline) if position == 0 => return Ok((outline, kernel)),
+                Ok(mut outline) => {
+                    outline.variant = position;
+                    outline.passed_over = passed_over;
+                    outline.chosen = Some(name());
+                    return Ok((outline, kernel));
+                }
+                Err(PlanError::Refused(report)) => {
+                    let reason =
+                        report.violations.first().map(Violation::message).or(report.undecided());
+                    let reason = reason.unwrap_or_default().to_owned();
+                    passed_over.push(PassedOver {
+                        name: name(),
+                        reason,
+                        violations: report.violations.clone(),
+                    });
+                    refusals.push(*report);
+                }
+                Err(invalid) => return Err(invalid),
+            }
+        }
+        Err(refuse_all(refusals, passed_over))
+    }
+
+    #[cold]
+    fn plan_elsewhere(
+        &self,
+        own: &mut Outline,
+        plan: impl Fn(&Device) -> Result<Outline, PlanError>,
+    ) -> Result<(), PlanError> {
+        let mut refusal: Option<Box<Report>> = None;
+        for target in &self.extra_targets {
+            match plan(target) {
+                Ok(theirs) => {
+                    own.unchecked = own.unchecked.union(theirs.unchecked);
+                    let ours = own.adjustments();
+                    let only_there =
+                        theirs.adjustments().into_iter().filter(|theirs| !ours.contains(theirs));
+                    own.cautions.elsewhere.extend(only_there.map(|adjustment| Warning {
+                        rule: adjustment.rule,
+                        message: format!("on {target} the plan has {}", adjustment.change),
+                    }));
+                }
+                Err(PlanError::Refused(report)) if report.violations.is_empty() => {
+                    own.unchecked = own.unchecked.with_if(Rule::Residency, true);
+                    let message = report.undecided().unwrap_or_default().to_owned();
+                    own.cautions.elsewhere.push(Warning { rule: Rule::Residency, message });
+                }
+                Err(PlanError::Refused(report)) => match &mut refusal {
+                    Some(first) => first.violations.extend(report.violations),
+                    None => refusal = Some(report),
+                },
+                Err(invalid) => return Err(invalid),
+            }
+        }
+        refusal.map_or(Ok(()), |report| Err(PlanError::Refused(report)))
+    }
+}
+
+#[cold]
+fn check_elsewhere(case: &Case, target: &Device, report: &mut Report) {
+    let facts = case.facts_on(target);
+    let theirs = Case::new(target, &facts, case.contract, case.request).check();
+    for violation in theirs.violations {
+        if !report.violations.iter().any(|own| own.message == violation.message) {
+            report.violations.push(violation);
+        }
+    }
+    report.unchecked = report.unchecked.union(theirs.unchecked);
+    report.undecided = report.undecided.take().or(theirs.undecided);
+}
+
+#[cold]
+fn refuse_all(mut refusals: Vec<Report>, passed_over: Vec<PassedOver>) -> PlanError {
+    if refusals.is_empty() {
+        let reasons: String = passed_over.iter().map(|variant| format!("; {variant}")).collect();
+        return InvalidInput::new(format!("there is no variant for this shape{reasons}")).into();
+    }
+    if passed_over.len() == 1 {
+        return refusals.swap_remove(0).into();
+    }
+    // While one variant is undecided, so is the choice.
+    let undecided = refusals.iter().position(|report| report.violations.is_empty());
+    let mut report = refusals.swap_remove(undecided.unwrap_or(0));
+    if undecided.is_none() {
+        let named = |variant: &PassedOver| {
+            let name = variant.name.clone();
+            variant
+                .violations
+                .clone()
+                .into_iter()
+                .map(move |violation| Violation { variant: Some(name.clone()), ..violation })
+        };
+        report.violations = passed_over.iter().flat_map(named).collect();
+    }
+    Report { passed_over, ..report }.into()
+}
+
+#[inline]
+fn finish(mut outline: Outline, kernel: &Kernel) -> Result<Plan, PlanError> {
+    outline.kernel = kernel.fingerprint();
+    if outline.is_repaired() && log::log_enabled!(log::Level::Info) {
+        log_adjustments(&outline, kernel);
+    }
+    match outline.needs_recompile {
+        true => Err(PlanError::Recompile(Box::new(Plan::new(outline)))),
+        false => Ok(Plan::new(outline)),
+    }
+}
+
+#[cold]
+fn log_adjustments(outline: &Outline, kernel: &Kernel) {
+    for variant in &outline.passed_over {
+        log::info!("{variant}");
+    }
+    for adjustment in outline.adjustments() {
+        log::info!("{}: {adjustment}", kernel.name());
+    }
+}

@@ -1,0 +1,103 @@
+//! The names of the launch rules.
+
+use std::fmt;
+
+use crate::text::keyword_enum;
+
+keyword_enum! {
+    /// A rule that a launch can break.
+    #[non_exhaustive]
+    Rule, "rule" {
+        /// No grid axis is zero.
+        EmptyGrid = "empty-grid",
+        /// Each grid axis is within the device's limit.
+        GridDim = "grid-dim",
+        /// Each block axis is between 1 and the device's limit.
+        BlockDim = "block-dim",
+        /// The block's threads are within the device's limit.
+        ThreadsPerBlock = "threads-per-block",
+        /// The block's threads are within what the kernel was compiled for.
+        LaunchBounds = "launch-bounds",
+        /// The block's registers fit one SM.
+        Registers = "registers",
+        /// The block is the one that the kernel requires.
+        RequiredBlock = "required-block",
+        /// The block is a whole number of warps, or a power of two of them, as the contract says.
+        BlockRule = "block-rule",
+        /// A warp has as many lanes as the kernel assumes.
+        Lanes = "lanes",
+        /// Static plus dynamic shared memory is within the device's limit.
+        SharedMemory = "shared-memory",
+        /// Grid × block is within the device's limit on each axis.
+        ThreadsPerAxis = "threads-per-axis",
+        /// The threads of the whole launch are within the device's limit.
+        ThreadsPerLaunch = "threads-per-launch",
+        /// The grid covers the items.
+        Coverage = "coverage",
+        /// Every index fits the kernel's index type.
+        IndexWidth = "index-width",
+        /// All blocks of a cooperative launch are resident at once.
+        Residency = "residency",
+        /// The device supports the cluster, and it divides the grid.
+        Cluster = "cluster",
+        /// The kernel's parameters are within the device's limit.
+        ParamBytes = "param-bytes",
+        /// The kernel's code runs on the device's architecture.
+        Arch = "arch",
+        /// The plan has at most 2^20 slices.
+        TooManyLaunches = "too-many-launches",
+    }
+}
+
+impl Rule {
+    /// Whether the rule is warpfit's caution, which [`Request::allow`](crate::Request::allow) can
+    /// switch off.
+    pub const fn is_policy(self) -> bool {
+        matches!(self, Self::ThreadsPerLaunch | Self::EmptyGrid)
+    }
+}
+
+/// A set of rules.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct RuleSet(u64);
+
+impl RuleSet {
+    /// Whether `rule` is in the set.
+    #[inline]
+    pub const fn contains(self, rule: Rule) -> bool {
+        self.0 & (1 << rule as u32) != 0
+    }
+
+    /// Whether the set has no rule.
+    #[inline]
+    pub const fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    /// The rules, in the order of [`Rule::ALL`].
+    pub fn iter(self) -> impl Iterator<Item = Rule> {
+        Rule::ALL.iter().copied().filter(move |&rule| self.contains(rule))
+    }
+
+    #[inline]
+    pub(crate) const fn with_if(self, rule: Rule, condition: bool) -> Self {
+        Self(self.0 | (condition as u64) << rule as u32)
+    }
+
+    pub(crate) const fn union(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+impl fmt::Debug for RuleSet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.iter()).finish()
+    }
+}
+
+/// The names, with commas between them.
+impl fmt::Display for RuleSet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.iter().map(Rule::name).collect::<Vec<_>>().join(", "))
+    }
+}
