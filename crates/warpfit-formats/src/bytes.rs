@@ -54,3 +54,11 @@ impl<'a> Bytes<'a> {
         Error::corrupt(self.format, detail)
     }
 }
+
+/// The `e_machine` of an ELF file. The `object` crate has no name for either kind of GPU.
+pub(crate) fn elf_machine(image: &[u8]) -> Option<u64> {
+    Bytes::new(image, "ELF file")
+        .uint(18, 2)
+        .ok()
+        .filter(|_| image.starts_with(&object::elf::ELFMAG))
+}

@@ -8,6 +8,8 @@
 
 #[cfg(feature = "amd")]
 pub mod amd;
+#[cfg(feature = "binary")]
+pub mod binary;
 #[cfg(feature = "amd")]
 mod bytes;
 mod error;

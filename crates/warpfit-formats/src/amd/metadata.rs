@@ -1,11 +1,11 @@
 //! The MessagePack note of a code object.
 
+use object::LittleEndian as LE;
 use object::read::elf::{ElfFile64, ProgramHeader, SectionHeader};
-use object::{LittleEndian as LE, elf};
 use rmpv::ValueRef;
 
 use super::{Argument, Kernel};
-use crate::bytes::Bytes;
+use crate::bytes::elf_machine;
 use crate::{Error, Result, limits};
 
 const FORMAT: &str = "AMD code object";
@@ -13,8 +13,7 @@ const EM_AMDGPU: u64 = 224;
 const NT_AMDGPU_METADATA: u32 = 32;
 
 pub(crate) fn is_code_object(image: &[u8]) -> bool {
-    image.starts_with(&elf::ELFMAG)
-        && Bytes::new(image, FORMAT).uint(18, 2).is_ok_and(|machine| machine == EM_AMDGPU)
+    elf_machine(image) == Some(EM_AMDGPU)
 }
 
 /// `bundle_target` stands in for the target that version 3 of the format leaves out.

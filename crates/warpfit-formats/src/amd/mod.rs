@@ -1,7 +1,7 @@
 //! AMD code objects and the HIP bundles that hold them.
 
-mod bundle;
-mod metadata;
+pub(crate) mod bundle;
+pub(crate) mod metadata;
 
 use crate::unpack::Unpacker;
 use crate::{Error, Result};

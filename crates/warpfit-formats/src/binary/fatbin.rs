@@ -1,0 +1,196 @@
+//! NVIDIA's container of cubins and PTX. The offsets are observed, not specified.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::num::NonZero;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+
+use super::{Binary, Form, Kernel, cubin, ptx};
+use crate::Result;
+use crate::bytes::Bytes;
+use crate::unpack::Unpacker;
+
+const MAGIC: [u8; 4] = 0xBA55_ED50_u32.to_le_bytes();
+const PTX: u64 = 1;
+const CUBIN: u64 = 2;
+
+const ZLIB: u64 = 0x1000;
+const LZ4: u64 = 0x2000;
+const ZSTD: u64 = 0x8000;
+const ENCODED: u64 = 0x1_0000;
+const ARCH_SPECIFIC: u64 = 0x10_0000;
+const FAMILY_SPECIFIC: u64 = 0x20_0000;
+
+#[derive(Clone, Copy)]
+struct Entry<'a> {
+    kind: u64,
+    sm: u64,
+    flags: u64,
+    header: Bytes<'a>,
+    payload: Bytes<'a>,
+}
+
+pub(super) fn is_fatbin(image: &[u8]) -> bool {
+    image.starts_with(&MAGIC)
+}
+
+pub(super) fn read_fatbins(image: &[u8], unpacker: &Unpacker, binary: &mut Binary) -> Result<()> {
+    let mut jobs = Vec::new();
+    for entries in containers(image)? {
+        let archs = |kind| {
+            entries.iter().filter(|e| e.holds(kind)).map(Entry::arch).collect::<HashSet<_>>()
+        };
+        let (cubins, ptxs) = (archs(CUBIN), archs(PTX));
+        if cubins.is_empty() && ptxs.is_empty() && !entries.is_empty() {
+            binary.unread.push(
+                "LTO IR or other intermediate code, which has its facts only once it is linked"
+                    .into(),
+            );
+        }
+        for entry in entries {
+            // The cubin made from a PTX text says all that the text does, and more.
+            if entry.holds(CUBIN) {
+                jobs.push((
+                    entry,
+                    if ptxs.contains(&entry.arch()) { Form::CubinAndPtx } else { Form::Cubin },
+                ));
+            } else if entry.holds(PTX) && !cubins.contains(&entry.arch()) {
+                jobs.push((entry, Form::Ptx));
+            }
+        }
+    }
+    for kernels in in_parallel(&jobs, |(entry, form)| entry.kernels(*form, unpacker))? {
+        binary.kernels.extend(kernels);
+    }
+    Ok(())
+}
+
+pub(super) fn ptx_texts(image: &[u8], unpacker: &Unpacker) -> Result<Vec<String>> {
+    containers(image)?
+        .iter()
+        .flatten()
+        .filter(|entry| entry.holds(PTX))
+        .map(|entry| entry.text(unpacker))
+        .collect()
+}
+
+/// The entries of each container: a linked file has one container for each source file.
+fn containers(image: &[u8]) -> Result<Vec<Vec<Entry<'_>>>> {
+    let mut found = Vec::new();
+    let mut rest = Bytes::new(image, "fatbin").skip_padding();
+    while !rest.data.is_empty() {
+        let (header_len, body_len) = (rest.uint(6, 2)?, rest.uint(8, 8)?);
+        if !is_fatbin(rest.data) || header_len < 16 {
+            return Err(rest.corrupt(format!(
+                "no container starts at offset {}",
+                image.len() - rest.data.len()
+            )));
+        }
+        let mut body = rest.slice(header_len, body_len)?;
+        let mut entries = Vec::new();
+        while !body.data.is_empty() {
+            let header = body.slice(0, body.uint(4, 4)?)?;
+            let payload = body.slice(header.len(), header.uint(8, 8)?)?;
+            let (kind, sm, flags) = (header.uint(0, 2)?, header.uint(28, 4)?, header.uint(40, 8)?);
+            entries.push(Entry { kind, sm, flags, header, payload });
+            body = body.skip(header.len() + payload.len())?;
+        }
+        found.push(entries);
+        rest = rest.skip(header_len + body_len)?.skip_padding();
+    }
+    Ok(found)
+}
+
+impl<'a> Entry<'a> {
+    fn holds(&self, kind: u64) -> bool {
+        self.kind == kind && self.flags & ENCODED == 0
+    }
+
+    fn arch(&self) -> (u64, Option<&'static str>) {
+        let suffixes = [(ARCH_SPECIFIC, "a"), (FAMILY_SPECIFIC, "f")];
+        (
+            self.sm,
+            suffixes.iter().find(|(flag, _)| self.flags & flag != 0).map(|(_, suffix)| *suffix),
+        )
+    }
+
+    fn kernels(&self, form: Form, unpacker: &Unpacker) -> Result<Vec<Kernel>> {
+        if form == Form::Ptx {
+            return ptx::read_ptx(&self.text(unpacker)?);
+        }
+        let mut kernels = cubin::read_cubin(&self.content(unpacker)?, self.arch().1)?;
+        kernels.iter_mut().for_each(|kernel| kernel.form = form);
+        Ok(kernels)
+    }
+
+    fn text(&self, unpacker: &Unpacker) -> Result<String> {
+        let bytes = self.content(unpacker)?.into_owned();
+        let mut text = String::from_utf8(bytes)
+            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into());
+        text.truncate(text.find('\0').unwrap_or(text.len()));
+        Ok(text)
+    }
+
+    fn content(&self, unpacker: &Unpacker) -> Result<Cow<'a, [u8]>> {
+        if self.flags & (ZLIB | LZ4 | ZSTD) == 0 {
+            return Ok(self.payload.data.into());
+        }
+        let (mut packed, size) =
+            (self.payload.slice(0, self.header.uint(16, 4)?)?, self.header.uint(56, 8)?);
+        let content = if self.flags & ZSTD != 0 {
+            unpacker.zstd(&mut packed, size)
+        } else if self.flags & LZ4 != 0 {
+            unpack_lz4(packed, size, unpacker)
+        } else {
+            unpacker.drain(flate2::bufread::ZlibDecoder::new(packed.data), size, packed)
+        };
+        content.map(Cow::Owned)
+    }
+}
+
+fn unpack_lz4(packed: Bytes<'_>, size: u64, unpacker: &Unpacker) -> Result<Vec<u8>> {
+    unpacker.admit(size)?;
+    // The output is allocated whole, so first rule out a size that LZ4 cannot reach.
+    if size > packed.len() * 255 {
+        return Err(
+            packed.corrupt(format!("{} bytes of LZ4 cannot unpack to {size}", packed.len()))
+        );
+    }
+    lz4_flex::block::decompress(packed.data, size as usize)
+        .map_err(|error| packed.corrupt(format!("LZ4: {error}")))
+}
+
+/// Maps `jobs` on all cores, in order. Unpacking is nearly all of the time that a large library takes.
+fn in_parallel<J: Sync, T: Send>(
+    jobs: &[J],
+    work: impl Fn(&J) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let next = AtomicUsize::new(0);
+    let worker = || {
+        let mut done = Vec::new();
+        loop {
+            let index = next.fetch_add(1, Ordering::Relaxed);
+            let Some(job) = jobs.get(index) else { return done };
+            let result = work(job);
+            if result.is_err() {
+                next.store(jobs.len(), Ordering::Relaxed);
+            }
+            done.push((index, result));
+        }
+    };
+    let threads =
+        thread::available_parallelism().map_or(1, NonZero::get).min(jobs.len() / 4).min(16);
+    let mut done = thread::scope(|scope| {
+        // A thread that cannot be started leaves its share to the others.
+        let others: Vec<_> =
+            (1..threads).flat_map(|_| thread::Builder::new().spawn_scoped(scope, worker)).collect();
+        let mut done = worker();
+        for other in others {
+            done.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        done
+    });
+    done.sort_unstable_by_key(|(index, _)| *index);
+    done.into_iter().map(|(_, result)| result).collect()
+}
