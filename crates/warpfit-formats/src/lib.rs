@@ -6,6 +6,8 @@
 
 #![forbid(unsafe_code)]
 
+#[cfg(feature = "input")]
+mod advice;
 #[cfg(feature = "amd")]
 pub mod amd;
 #[cfg(feature = "binary")]
@@ -13,9 +15,15 @@ pub mod binary;
 #[cfg(feature = "amd")]
 mod bytes;
 mod error;
+#[cfg(feature = "input")]
+pub mod input;
 pub mod limits;
 #[cfg(feature = "text")]
 pub mod text;
+#[cfg(feature = "input")]
+pub mod trace;
+#[cfg(feature = "input")]
+pub mod triton;
 #[cfg(feature = "amd")]
 mod unpack;
 

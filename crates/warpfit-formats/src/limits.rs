@@ -49,3 +49,9 @@ pub fn descend(depth: usize) -> Result<usize> {
         "containers are nested beyond the limit of {MAX_CONTAINER_DEPTH} levels"
     )))
 }
+
+/// The error for `what` beyond [`MAX_RECORD_BYTES`].
+#[cfg(feature = "text")]
+pub(crate) fn too_long(what: &str) -> Error {
+    Error::OverLimit(format!("{what} is longer than the limit of {} MiB", MAX_RECORD_BYTES >> 20))
+}

@@ -134,11 +134,7 @@ impl BufRead for TextReader<'_> {
             };
         }
         if self.line_len > limits::MAX_RECORD_BYTES {
-            let limit = limits::MAX_RECORD_BYTES >> 20;
-            return Err(Error::OverLimit(format!(
-                "a line is longer than the limit of {limit} MiB"
-            ))
-            .into());
+            return Err(limits::too_long("a line").into());
         }
         Ok(&self.decoded.as_bytes()[self.position..])
     }
@@ -165,10 +161,7 @@ pub fn read_to_string(source: impl Read) -> Result<String> {
     let (mut reader, mut text) = (TextReader::new(source)?, String::new());
     while reader.append_to(&mut text)? {
         if text.len() > limits::MAX_RECORD_BYTES {
-            let limit = limits::MAX_RECORD_BYTES >> 20;
-            return Err(Error::OverLimit(format!(
-                "the text is longer than the limit of {limit} MiB"
-            )));
+            return Err(limits::too_long("the text"));
         }
     }
     Ok(text)

@@ -1,0 +1,359 @@
+//! The CSV of Nsight Systems, Nsight Compute, nvprof and rocprof.
+
+use std::collections::{HashMap, HashSet};
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, BufRead, Read};
+
+use csv::StringRecord;
+
+use super::columns::{self, Column, Field, Header, Tool};
+use super::number::{self, Problem};
+use super::tally::Tally;
+use super::{Geometry, Gpu, Rounded, Shape, Trace};
+use crate::{Error, Result, limits};
+
+/// Appended as a last row. The CSV parser accepts an open quote at the end, which swallows this.
+const END_MARK: &str = "\u{4}";
+
+/// The delimiter of `line`, if it is the header of a table of launches.
+pub(crate) fn header_delimiter(line: &str) -> Option<u8> {
+    if !["Name", "name", "NAME"].iter().any(|word| line.contains(word)) || line.len() > 1 << 20 {
+        return None;
+    }
+    b",;\t|".iter().copied().filter(|delimiter| line.as_bytes().contains(delimiter)).find(
+        |&delimiter| {
+            let cells = parser(delimiter, line.as_bytes())
+                .into_records()
+                .next()
+                .and_then(|cells| cells.ok());
+            cells.is_some_and(|cells| Header::recognise(cells.iter().map(str::trim)).is_some())
+        },
+    )
+}
+
+/// Reads a table from its header on. `skipped_lines` came before it.
+pub(crate) fn read(text: impl BufRead, delimiter: u8, skipped_lines: u64) -> Result<Trace> {
+    let since_row = std::cell::Cell::new(0);
+    let end = format!("\n{END_MARK}\n");
+    let mut rows =
+        parser(delimiter, RowLimit { inner: text, since_row: &since_row }.chain(end.as_bytes()));
+    let mut table = Table::default();
+    let mut row = StringRecord::new();
+    let mut cut_line = None;
+    loop {
+        since_row.set(0);
+        let more = rows.read_record(&mut row).map_err(|error| match error.into_kind() {
+            csv::ErrorKind::Io(error) => error.into(),
+            other => Error::corrupt("CSV", format!("{other:?}")),
+        })?;
+        let line = skipped_lines + row.position().map_or(0, csv::Position::line);
+        let corrupt =
+            |line, detail: &str| Error::corrupt(table.format(), format!("line {line}: {detail}"));
+        if !more
+            || row
+                .iter()
+                .next_back()
+                .is_some_and(|cell| cell.len() > 1 && cell.trim_end().ends_with(END_MARK))
+        {
+            return Err(corrupt(line, "a quoted cell never ends"));
+        }
+        if row.len() == 1 && &row[0] == END_MARK {
+            return cut_line
+                .map_or(Ok(()), |line| Err(corrupt(line, "the last row is cut short")))
+                .map(|()| table.finish());
+        }
+        cut_line = (row.len() == 1 && row[0].parse::<u64>().is_ok()).then_some(line);
+        table
+            .add(&row)
+            .map_err(|detail| Error::corrupt(table.format(), format!("line {line}: {detail}")))?;
+    }
+}
+
+fn parser<R: Read>(delimiter: u8, text: R) -> csv::Reader<R> {
+    csv::ReaderBuilder::new()
+        .has_headers(false)
+        .flexible(true)
+        .delimiter(delimiter)
+        .from_reader(text)
+}
+
+/// Stops a stray quote from gathering the rest of a large file into one cell.
+struct RowLimit<'a, R> {
+    inner: R,
+    since_row: &'a std::cell::Cell<usize>,
+}
+
+impl<R: Read> Read for RowLimit<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.since_row.get() > limits::MAX_RECORD_BYTES {
+            return Err(limits::too_long("a CSV row").into());
+        }
+        self.inner.read(buffer).inspect(|read| self.since_row.set(self.since_row.get() + read))
+    }
+}
+
+#[derive(Default)]
+struct Table {
+    header: Option<Header>,
+    /// Headers seen: ids start again under each one.
+    sections: u64,
+    /// Another report of the same run follows the table.
+    in_other_report: bool,
+    tally: Tally,
+    gpu: Gpu,
+    hasher: RandomState,
+    /// Launches that have one row for each metric, by the hash of their id.
+    open: HashMap<u64, (usize, Launch)>,
+    open_order: Vec<u64>,
+    /// Launches that have one row for each counter.
+    counted: HashSet<u64>,
+}
+
+impl Table {
+    fn format(&self) -> &'static str {
+        self.header.as_ref().map_or("CSV", |header| header.tool.format())
+    }
+
+    fn add(&mut self, row: &StringRecord) -> std::result::Result<(), String> {
+        let first = row.iter().map(str::trim).find(|cell| !cell.is_empty()).unwrap_or_default();
+        if first.starts_with("Processing [") || first.starts_with("** ") {
+            self.in_other_report = true;
+        }
+        if first.starts_with("==")
+            || first.starts_with('#')
+            || row.iter().filter(|cell| !cell.trim().is_empty()).nth(1).is_none()
+        {
+            return Ok(());
+        }
+        if !first.starts_with(|c: char| c.is_ascii_digit())
+            && let Some(header) = Header::recognise(row.iter().map(str::trim))
+        {
+            (self.header, self.sections, self.in_other_report) =
+                (Some(header), self.sections + 1, false);
+            return Ok(());
+        }
+        let Some(header) = self.header.as_mut().filter(|_| !self.in_other_report) else {
+            return Ok(());
+        };
+        let is_long_form = header.find(Field::MetricName).is_some();
+        // Nsight Compute leaves out the cells of its rules at the end of a metric's row.
+        let needed = header.columns.iter().map(|column| column.index + 1).max().unwrap_or(0);
+        if row.len() < needed {
+            return Err(format!(
+                "the row has {} cells where the header has {}",
+                row.len(),
+                header.width
+            ));
+        }
+        let cell = |column: &Column| row[column.index].trim();
+        if row.iter().skip(header.width).any(|cell| !cell.trim().is_empty()) {
+            return Err(format!(
+                "the row has {} cells where the header has {}; a cell that holds the delimiter needs quotes",
+                row.len(),
+                header.width
+            ));
+        }
+        let name = header.find(Field::Name).map_or("", cell);
+        if name.is_empty() {
+            return header.take_nameless(row);
+        }
+        let header = &*header;
+        let text = |field| header.find(field).map_or("", cell);
+        let id = || {
+            let place =
+                if is_long_form { [text(Field::Grid), text(Field::Block)] } else { [""; 2] };
+            self.hasher.hash_one((
+                self.sections,
+                text(Field::LaunchId),
+                text(Field::ProcessId),
+                name,
+                place,
+            ))
+        };
+        if !is_long_form {
+            let repeats =
+                header.find(Field::CounterName).and(header.find(Field::LaunchId)).is_some();
+            if !repeats || self.counted.insert(id()) {
+                let launch = Launch::from_row(header, row, &mut self.gpu)?;
+                // Copies and fills are listed among the kernels, with no grid and a name in brackets.
+                if launch.shape(header.tool).is_some() || !name.starts_with('[') {
+                    let kernel = self.tally.kernel(name);
+                    self.tally.count(
+                        kernel,
+                        launch.shape(header.tool),
+                        launch.instances.unwrap_or(1),
+                    );
+                }
+            }
+            return Ok(());
+        }
+        let id = id();
+        if !self.open.contains_key(&id) {
+            self.open.insert(
+                id,
+                (self.tally.kernel(name), Launch::from_row(header, row, &mut self.gpu)?),
+            );
+            self.open_order.push(id);
+        }
+        if let (Some(field), Some((_, launch))) =
+            (columns::metric(text(Field::MetricName)), self.open.get_mut(&id))
+        {
+            let value = text(Field::MetricValue);
+            let set = launch.set(field, value, text(Field::MetricUnit), header.tool, &mut self.gpu);
+            set.map_err(|problem| describe(text(Field::MetricName), value, problem))?;
+        }
+        Ok(())
+    }
+
+    fn finish(mut self) -> Trace {
+        let tool = self.header.map_or(Tool::NsightCompute, |header| header.tool);
+        for (kernel, launch) in self.open_order.iter().filter_map(|id| self.open.get(id)) {
+            self.tally.count(*kernel, launch.shape(tool), launch.instances.unwrap_or(1));
+        }
+        let recorded_on = Gpu { vendor: Some(tool.vendor()), ..self.gpu };
+        Trace { format: tool.format(), recorded_on, kernels: self.tally.finish(|_| false) }
+    }
+}
+
+impl Header {
+    /// A row with no kernel name is the row of units under the header, or a spreadsheet's totals.
+    fn take_nameless(&mut self, row: &StringRecord) -> std::result::Result<(), String> {
+        let is_total = row.iter().any(|cell| {
+            ["total", "sum"].iter().any(|word| cell.to_ascii_lowercase().contains(word))
+        });
+        for column in self.columns.iter_mut().filter(|_| !is_total) {
+            let cell = row[column.index].trim();
+            if cell.starts_with(char::is_alphabetic) {
+                column.unit = cell.to_owned();
+            } else if !cell.is_empty() && matches!(column.field, Field::Grid | Field::GridAxis(_)) {
+                return Err("a launch has no kernel name".into());
+            }
+        }
+        Ok(())
+    }
+}
+
+/// What the rows of one launch have said so far.
+#[derive(Default)]
+struct Launch {
+    grid: Extent,
+    block: Extent,
+    cluster: Extent,
+    static_shared: Option<Rounded>,
+    dynamic_shared: Option<Rounded>,
+    shared: Option<Rounded>,
+    registers: Option<u32>,
+    instances: Option<u64>,
+}
+
+#[derive(Default)]
+struct Extent {
+    axes: [Option<u64>; 3],
+    product: Option<u64>,
+}
+
+impl Extent {
+    fn set_all(&mut self, cell: &str) -> std::result::Result<(), Problem> {
+        match number::axes(cell)? {
+            (axes, true) => self.axes = axes.map(Some),
+            ([product, ..], false) => self.product = Some(product),
+        }
+        Ok(())
+    }
+
+    /// The axes, and whether they are only a product. Zeros stand for a row that is no launch.
+    fn get(&self) -> Option<([u64; 3], bool)> {
+        let found = match (self.axes, self.product) {
+            ([Some(x), Some(y), Some(z)], _) => ([x, y, z], false),
+            (_, product) => ([product?, 1, 1], true),
+        };
+        Some(found).filter(|(axes, _)| !axes.contains(&0))
+    }
+}
+
+impl Launch {
+    fn from_row(
+        header: &Header,
+        row: &StringRecord,
+        gpu: &mut Gpu,
+    ) -> std::result::Result<Self, String> {
+        let mut launch = Self::default();
+        for Column { index, field, title, unit } in &header.columns {
+            let cell = row[*index].trim();
+            launch
+                .set(*field, cell, unit, header.tool, gpu)
+                .map_err(|problem| describe(title, cell, problem))?;
+        }
+        Ok(launch)
+    }
+
+    fn set(
+        &mut self,
+        field: Field,
+        cell: &str,
+        unit: &str,
+        tool: Tool,
+        gpu: &mut Gpu,
+    ) -> std::result::Result<(), Problem> {
+        if number::is_blank(cell) {
+            return Ok(());
+        }
+        let size = || number::size(cell, unit, tool.decimals()).map(Some);
+        let whole = || number::whole(cell).map(Some);
+        let small = || number::whole(cell)?.try_into().map(Some).map_err(|_| "is too large");
+        match field {
+            Field::Grid => self.grid.set_all(cell)?,
+            Field::Block => self.block.set_all(cell)?,
+            Field::ClusterSize => self.cluster.set_all(cell)?,
+            Field::GridAxis(axis) => self.grid.axes[axis] = whole()?,
+            Field::BlockAxis(axis) => self.block.axes[axis] = whole()?,
+            Field::ClusterAxis(axis) => self.cluster.axes[axis] = whole()?,
+            Field::StaticShared => self.static_shared = size()?,
+            Field::DynamicShared => self.dynamic_shared = size()?,
+            Field::Shared => self.shared = size()?,
+            Field::Registers => self.registers = small()?,
+            Field::Instances => self.instances = whole()?,
+            Field::Lanes if gpu.lanes.is_none() => gpu.lanes = small()?,
+            Field::Device if gpu.name.is_none() && cell.starts_with(char::is_alphabetic) => {
+                gpu.name =
+                    Some(cell.rsplit_once(" (").map_or(cell, |(name, _index)| name).to_owned());
+            }
+            Field::ComputeCapability if gpu.arch.is_none() => gpu.arch = sm_arch(cell),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn shape(&self, tool: Tool) -> Option<Shape> {
+        let ((grid, flat_grid), (block, flat_block)) = (self.grid.get()?, self.block.get()?);
+        let shape = Shape {
+            geometry: if flat_grid || flat_block { Geometry::Flattened } else { Geometry::Exact },
+            shared: self
+                .shared
+                .or(self
+                    .static_shared
+                    .zip(self.dynamic_shared)
+                    .map(|(fixed, dynamic)| fixed.plus(dynamic)))
+                .or(
+                    // One part alone is a lower bound.
+                    self.static_shared
+                        .or(self.dynamic_shared)
+                        .map(|part| Rounded { most: u64::MAX, ..part }),
+                ),
+            registers: self.registers,
+            cluster: self.cluster.get().map(|(axes, _)| axes).filter(|&axes| axes != [1; 3]),
+            ..Shape::new(grid, block)
+        };
+        Some(if tool == Tool::Rocprof { shape.with_grid_in_threads() } else { shape })
+    }
+}
+
+/// `sm_90` from `9.0`, which a spreadsheet may have made `9,0` or `9`.
+fn sm_arch(capability: &str) -> Option<String> {
+    let (major, minor) = capability.split_once(['.', ',']).unwrap_or((capability, "0"));
+    Some(format!("sm_{}{}", major.parse::<u8>().ok()?, minor.chars().next()?.to_digit(10)?))
+}
+
+fn describe(title: &str, cell: &str, problem: Problem) -> String {
+    format!("{title:?} is {:?}, which {problem}", cell.chars().take(40).collect::<String>())
+}
