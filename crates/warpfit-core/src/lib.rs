@@ -44,6 +44,7 @@ pub use contract::{BlockRule, Contract, IndexWidth, Indexing, Lanes, Mapping, Sm
 pub use device::{Arch, Device, Limits, Vendor};
 pub use dim::{Axis, Dim3};
 pub use error::{InvalidInput, PlanError};
+pub use judge::Headroom;
 pub use kernel::{Facts, Kernel, RequiredBlock};
 pub use occupancy::{Occupancy, Resource};
 pub use plan::{Adjustment, Change, Compiled, Launch, Plan, SliceArg, Uncompiled};

@@ -3,8 +3,8 @@
 use crate::judge::Case;
 use crate::plan::{MAX_LAUNCHES, Outline};
 use crate::{
-    Device, Dim3, InvalidInput, Kernel, Occupancy, PassedOver, Plan, PlanError, Report, Request,
-    Rule, Variant, Violation, Warning, occupancy,
+    Device, Dim3, Headroom, InvalidInput, Kernel, Occupancy, PassedOver, Plan, PlanError, Report,
+    Request, Rule, Variant, Violation, Warning, occupancy,
 };
 
 /// Judges and repairs launches for one device. It holds no state, so threads can share it.
@@ -52,6 +52,20 @@ impl LaunchPlanner {
     /// How many such blocks one SM holds, with `smem` bytes of dynamic shared memory each.
     pub fn occupancy(&self, kernel: &Kernel, block: impl Into<Dim3>, smem: u64) -> Occupancy {
         occupancy::occupancy(self.device.limits(), kernel.facts(), block.into().product(), smem)
+    }
+
+    /// The limit on the grid that the launch as written is nearest to, if one axis grows.
+    /// There is none without a block and some work.
+    pub fn headroom(&self, kernel: &Kernel, request: &Request) -> Option<Headroom> {
+        request.validate(kernel.contract()).ok()?;
+        Case::new(&self.device, kernel.facts(), kernel.contract(), request).headroom()
+    }
+
+    /// What is still known of this device's `kernel` once it is compiled for `target`. It is the
+    /// kernel that an [extra target](Self::also) is judged with.
+    pub fn kernel_on(&self, target: &Device, kernel: &Kernel, request: &Request) -> Kernel {
+        let case = Case::new(&self.device, kernel.facts(), kernel.contract(), request);
+        kernel.with_facts(case.facts_on(target))
     }
 
     /// Judges a launch as written, however little of it is stated. Given items and a block but no

@@ -6,12 +6,14 @@ mod caution;
 mod explain;
 mod fault;
 mod grid;
+mod headroom;
 mod help;
 
 pub(crate) use case::{Case, Shape};
 pub(crate) use caution::Cautions;
 pub(crate) use fault::{Breach, Fault};
 pub(crate) use grid::Ceiling;
+pub use headroom::Headroom;
 
 use crate::dim::AXES;
 use crate::{Axis, Contract, Dim3, Facts, Indexing, Report, Request};
