@@ -2,7 +2,7 @@
 
 use crate::dim::AXES;
 use crate::text::keyword_enum;
-use crate::{Axis, Dim3};
+use crate::{Axis, Dim3, InvalidInput};
 
 /// How items are dealt out along one grid axis.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -145,6 +145,9 @@ pub struct Contract {
     pub lanes: Lanes,
     /// Whether blocks wait for each other.
     pub cooperative: bool,
+    /// Whether a tool made the offset axes, and not the author. The work of all axes together must
+    /// then fit the index width, which is taken as `i32` unless it is stated.
+    pub rewritten: bool,
 }
 
 impl Default for Contract {
@@ -166,6 +169,7 @@ impl Contract {
             smem: None,
             lanes: Lanes::Unstated,
             cooperative: false,
+            rewritten: false,
         }
     }
 
@@ -232,6 +236,26 @@ impl Contract {
     /// Blocks wait for each other: the launch is cooperative, all resident and never sliced.
     pub const fn cooperative(self) -> Self {
         Self { cooperative: true, ..self }
+    }
+
+    /// The contract of a copy of this kernel that a tool has made to run in slices: every direct
+    /// axis becomes an offset axis.
+    ///
+    /// # Errors
+    /// The kernel's blocks wait for each other, it has no direct axis, or it takes a slice already.
+    pub fn sliced_twin(self) -> Result<Self, InvalidInput> {
+        let problem = if self.cooperative {
+            "its blocks wait for each other, and slices run one after another"
+        } else if self.takes_slice() {
+            "it takes a slice already: declare offset indexing on each axis where it uses it"
+        } else if !self.indexing.contains(&Indexing::Direct) {
+            "it strides on every axis, so it needs none"
+        } else {
+            let slice =
+                |indexing| if indexing == Indexing::Direct { Indexing::Offset } else { indexing };
+            return Ok(Self { indexing: self.indexing.map(slice), rewritten: true, ..self });
+        };
+        Err(InvalidInput::new(format!("the kernel can have no sliced twin: {problem}")))
     }
 
     /// Whether the kernel takes a trailing [`SliceArg`](crate::SliceArg).

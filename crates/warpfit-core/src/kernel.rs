@@ -46,6 +46,8 @@ pub struct Facts {
     pub blocks_per_sm: Option<u64>,
     /// The driver's count of resident clusters on the device, for the request's shape.
     pub resident_clusters: Option<u64>,
+    /// The largest grid, over all slices, that the code is right for along its offset axes.
+    pub max_logical_grid: Option<Dim3>,
 }
 
 impl Facts {
@@ -82,6 +84,11 @@ impl Facts {
     /// States the bytes of parameters.
     pub const fn param_bytes(self, bytes: u64) -> Self {
         Self { param_bytes: Some(bytes), ..self }
+    }
+
+    /// States the largest grid, over all slices, that the code is right for.
+    pub fn max_logical_grid(self, grid: impl Into<Dim3>) -> Self {
+        Self { max_logical_grid: Some(grid.into()), ..self }
     }
 
     /// States the driver's count of resident blocks an SM.

@@ -114,6 +114,7 @@ impl Query {
             arch: self.arch,
             param_bytes: count(self.param_bytes),
             blocks_per_sm: count(self.blocks_per_sm),
+            max_logical_grid: self.max_logical_grid.map(|grid| grid.0),
             ..Facts::new()
         }
     }
@@ -168,6 +169,7 @@ impl Query {
             index_width: self.index_width,
             lanes: self.lanes.unwrap_or_default(),
             cooperative: self.cooperative.unwrap_or(false),
+            rewritten: self.rewritten.unwrap_or(false),
             ..contract
         })
     }

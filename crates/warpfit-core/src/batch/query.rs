@@ -79,6 +79,10 @@ query! {
     arch: Arch,
     /// The driver's count of resident blocks an SM.
     blocks_per_sm: Count,
+    /// The largest grid, over all slices, that the code is right for.
+    max_logical_grid: Size,
+    /// Whether a tool made the offset axes, so that all the work must fit the index width.
+    rewritten: bool,
     /// Whether blocks wait for each other.
     cooperative: bool,
     /// The cluster, in blocks.

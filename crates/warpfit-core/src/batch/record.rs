@@ -39,6 +39,8 @@ impl Query {
             param_bytes: facts.param_bytes.map(Count),
             arch: facts.arch,
             blocks_per_sm: facts.blocks_per_sm.map(Count),
+            max_logical_grid: facts.max_logical_grid.map(Size),
+            rewritten: contract.rewritten.then_some(true),
             cooperative: contract.cooperative.then_some(true),
             cluster: case.cluster().map(Size),
             large_clusters: facts.large_clusters.then_some(true),

@@ -50,6 +50,20 @@ impl Case<'_> {
             Breach::GridDim(_) => {
                 format!("grid.{axis} is {requested} blocks; {device} allows {limit}")
             }
+            Breach::LogicalGrid(_) => format!(
+                "grid.{axis} is {requested} blocks over all slices; the kernel's code is known to be right for {limit}"
+            ),
+            Breach::FlatIndex => {
+                let is_items =
+                    self.request.items.is_some_and(|items| items.product() == fault.requested);
+                let unit = if is_items { "items" } else { "threads" };
+                match self.contract.index_width {
+                    Some(_) => format!("{requested} {unit} over all slices; {width} holds {limit}"),
+                    None => format!(
+                        "{requested} {unit} over all slices, and the kernel's index width is not stated; an int holds {limit}"
+                    ),
+                }
+            }
             Breach::EmptyBlock(_) => {
                 format!("block.{axis} is 0; {device} needs at least 1 thread on each axis")
             }

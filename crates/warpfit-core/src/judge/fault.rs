@@ -7,6 +7,7 @@ use crate::{Axis, Rule};
 pub(crate) enum Breach {
     EmptyGrid(Axis),
     GridDim(Axis),
+    LogicalGrid(Axis),
     EmptyBlock(Axis),
     BlockDim(Axis),
     ThreadsPerBlock,
@@ -25,6 +26,7 @@ pub(crate) enum Breach {
     ItemCount(Axis),
     PaddedIndex(Axis),
     StrideIndex(Axis),
+    FlatIndex,
     Residency,
     NoCooperative,
     EmptyCluster,
@@ -40,7 +42,7 @@ impl Breach {
     pub(crate) fn rule(self) -> Rule {
         match self {
             Self::EmptyGrid(_) => Rule::EmptyGrid,
-            Self::GridDim(_) => Rule::GridDim,
+            Self::GridDim(_) | Self::LogicalGrid(_) => Rule::GridDim,
             Self::EmptyBlock(_) | Self::BlockDim(_) => Rule::BlockDim,
             Self::ThreadsPerBlock => Rule::ThreadsPerBlock,
             Self::LaunchBounds => Rule::LaunchBounds,
@@ -52,7 +54,9 @@ impl Breach {
             Self::ThreadsPerAxis(_) => Rule::ThreadsPerAxis,
             Self::ThreadsPerLaunch => Rule::ThreadsPerLaunch,
             Self::Coverage(_) => Rule::Coverage,
-            Self::ItemCount(_) | Self::PaddedIndex(_) | Self::StrideIndex(_) => Rule::IndexWidth,
+            Self::ItemCount(_) | Self::PaddedIndex(_) | Self::StrideIndex(_) | Self::FlatIndex => {
+                Rule::IndexWidth
+            }
             Self::Residency | Self::NoCooperative => Rule::Residency,
             Self::EmptyCluster
             | Self::ClusterSize
@@ -68,6 +72,7 @@ impl Breach {
         match self {
             Self::EmptyGrid(axis)
             | Self::GridDim(axis)
+            | Self::LogicalGrid(axis)
             | Self::EmptyBlock(axis)
             | Self::BlockDim(axis)
             | Self::RequiredBlock(axis)

@@ -2,7 +2,7 @@
 
 use super::{Breach, Case, Fault, Shape};
 use crate::dim::{AXES, saturate};
-use crate::{Axis, Dim3, Grouped, Indexing, Rule, occupancy};
+use crate::{Axis, Dim3, Grouped, IndexWidth, Indexing, Rule, occupancy};
 
 /// A limit on one launch, of the form `blocks × weight + base <= limit`. `check` tests it and
 /// `plan` solves it.
@@ -90,6 +90,9 @@ impl Case<'_> {
         {
             report(Breach::EmptyGrid(axis).with(0_u64, 1_u64));
         }
+        if self.contract.rewritten || self.facts.max_logical_grid.is_some() {
+            self.twin_faults(shape, grid, report);
+        }
         for axis in AXES {
             let cluster = self.cluster_along(axis);
             if cluster != 1 && !grid[axis].is_multiple_of(cluster) {
@@ -117,6 +120,21 @@ impl Case<'_> {
                     Breach::PaddedIndex(axis).if_above(covered.saturating_sub(1), max_index, report)
                 }
             }
+        }
+    }
+
+    /// The limits of code that was not written for a grid beyond the hardware's.
+    fn twin_faults(&self, shape: &Shape, grid: Dim3, report: &mut impl FnMut(Fault)) {
+        if let Some(most) = self.facts.max_logical_grid {
+            for axis in AXES.into_iter().filter(|&axis| self.indexing(axis) == Indexing::Offset) {
+                Breach::LogicalGrid(axis).if_above(grid[axis], most[axis], report);
+            }
+        }
+        if self.contract.rewritten {
+            let threads = grid.product().saturating_mul(shape.threads);
+            let items = self.request.items.map_or(0, Dim3::product);
+            let width = self.contract.index_width.unwrap_or(IndexWidth::I32);
+            Breach::FlatIndex.if_above(threads.max(items), width.max_index(), report);
         }
     }
 

@@ -17,6 +17,21 @@ impl Case<'_> {
             Breach::GridDim(_) | Breach::ThreadsPerAxis(_) | Breach::StrideIndex(_) => {
                 self.axis_help(shape, axis)
             }
+            Breach::LogicalGrid(_) if fault.limit < u32::MAX.into() => {
+                "its compiler may have assumed the hardware's index ranges: make the twin from \
+                 the kernel's source"
+                    .to_owned()
+            }
+            Breach::LogicalGrid(_) => {
+                "blockIdx has 32 bits: give each block more work, or write the kernel for stride \
+                 or offset indexing"
+                    .to_owned()
+            }
+            Breach::FlatIndex => {
+                "slices do not cure the kernel's own index arithmetic: if it computes in 64 bits, \
+                 state the index width u64"
+                    .to_owned()
+            }
             Breach::EmptyBlock(_) => "an unused axis is 1".to_owned(),
             Breach::BlockDim(_) if !self.counts_warps() && axis != Axis::X => {
                 format!("block.{axis} = {limit} fits; x is the longest axis")

@@ -71,6 +71,7 @@ impl Case<'_> {
                 AXES.iter().all(|&axis| self.indexing(axis) != Indexing::Stride)
             }
             Breach::GridDim(_)
+            | Breach::LogicalGrid(_)
             | Breach::StrideIndex(_)
             | Breach::PaddedIndex(_)
             | Breach::Residency => !self.grid_follows_block(),
