@@ -37,6 +37,7 @@ mod planner;
 mod report;
 mod request;
 mod rule;
+pub mod testing;
 mod text;
 mod variant;
 

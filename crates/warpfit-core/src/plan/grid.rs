@@ -70,7 +70,8 @@ impl Case<'_> {
 
     pub(super) fn fit_grid(&self, shape: &Shape, grid: Dim3, max_launches: u64) -> Layout {
         let mut layout = Layout::whole(grid);
-        if self.request.policy == GridPolicy::Never {
+        // No repair cures a zero axis, and the arithmetic below would divide by it.
+        if self.request.policy == GridPolicy::Never || grid.has_zero() {
             return layout;
         }
         for axis in AXES.into_iter().filter(|&axis| self.indexing(axis) != Indexing::Direct) {

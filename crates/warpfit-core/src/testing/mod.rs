@@ -1,0 +1,14 @@
+//! Tests for your own launch code, with no GPU.
+//!
+//! [`SizeSearch`] finds the smallest problem at which a launch breaks on each device. With the
+//! `proptest` feature, `strategy` generates devices, kernels and requests near the limits.
+
+#[cfg(feature = "proptest")]
+mod brief;
+mod findings;
+mod search;
+#[cfg(feature = "proptest")]
+pub mod strategy;
+
+pub use findings::{Break, Finding, Findings};
+pub use search::SizeSearch;
