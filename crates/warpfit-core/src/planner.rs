@@ -217,7 +217,7 @@ impl LaunchPlanner {
                     }));
                 }
                 Err(PlanError::Refused(report)) if report.violations.is_empty() => {
-                    own.unchecked = own.unchecked.with_if(Rule::Residency, true);
+                    own.unchecked = own.unchecked.with(Rule::Residency);
                     let message = report.undecided().unwrap_or_default().to_owned();
                     own.cautions.elsewhere.push(Warning { rule: Rule::Residency, message });
                 }

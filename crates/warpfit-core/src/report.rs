@@ -136,9 +136,7 @@ impl Report {
             violations: Vec::new(),
             undecided: Some(reason.into()),
             is_empty: false,
-            unchecked: Rule::ALL
-                .iter()
-                .fold(RuleSet::default(), |all, &rule| all.with_if(rule, true)),
+            unchecked: Rule::ALL.iter().fold(RuleSet::default(), |all, &rule| all.with(rule)),
             cautions: Cautions::default(),
             block: None,
             smem: 0,

@@ -140,7 +140,7 @@ impl Request {
     /// Switches off a [policy rule](Rule::is_policy). Any other rule makes the request invalid.
     #[inline]
     pub const fn allow(self, rule: Rule) -> Self {
-        Self { allowed: self.allowed.with_if(rule, true), ..self }
+        Self { allowed: self.allowed.with(rule), ..self }
     }
 
     /// Whether the stated work is zero.

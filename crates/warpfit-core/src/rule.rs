@@ -79,6 +79,12 @@ impl RuleSet {
         Rule::ALL.iter().copied().filter(move |&rule| self.contains(rule))
     }
 
+    /// The set with `rule` in it.
+    #[must_use]
+    pub const fn with(self, rule: Rule) -> Self {
+        self.with_if(rule, true)
+    }
+
     #[inline]
     pub(crate) const fn with_if(self, rule: Rule, condition: bool) -> Self {
         Self(self.0 | (condition as u64) << rule as u32)

@@ -31,6 +31,11 @@ impl<'a> Variant<'a> {
         self.kernel
     }
 
+    /// The first need that does not hold.
+    pub fn unmet_need(&self) -> Option<&'a str> {
+        self.unmet_need
+    }
+
     /// The variant's request.
     pub fn request(&self) -> &Request {
         &self.request

@@ -36,7 +36,6 @@ pub enum Uncompiled {}
 /// }
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[must_use]
 pub struct Plan<Stage = Compiled> {
     pub(crate) outline: Outline,
     stage: PhantomData<Stage>,

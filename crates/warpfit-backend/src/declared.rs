@@ -1,0 +1,219 @@
+//! The third way to wrap a launch: a contract declared once, with its variants.
+
+use std::fmt;
+use std::panic::Location;
+use std::sync::Arc;
+
+use warpfit_core::{Contract, Kernel, LaunchPlanner, Limits, Plan, Request, SliceArg, Variant};
+
+use crate::runtime::Function;
+use crate::wrap::{Site, with_driver_residency};
+use crate::{Error, Result, hooks};
+
+type Adapt = Arc<dyn Fn(Request) -> Request + Send + Sync>;
+type Predicate = Arc<dyn Fn(&Request) -> bool + Send + Sync>;
+
+#[derive(Clone)]
+pub(crate) struct Entry {
+    pub function: Arc<dyn Function>,
+    pub kernel: Kernel,
+    adapt: Option<Adapt>,
+    needs: Vec<(&'static str, Predicate)>,
+}
+
+/// A loaded kernel with its contract, and any variants in order of preference. Its plans clamp,
+/// cap, switch and slice. Threads can share it.
+#[derive(Clone)]
+pub struct DeclaredKernel {
+    pub(crate) planner: LaunchPlanner,
+    /// Never empty, and all in one context.
+    pub(crate) entries: Vec<Entry>,
+}
+
+impl DeclaredKernel {
+    #[doc(hidden)]
+    pub fn new(function: Arc<dyn Function>, contract: Contract) -> Result<Self> {
+        let kernel = function.kernel().with_contract(contract);
+        let last_param = function.param_sizes().map(|sizes| sizes.last().copied());
+        if contract.takes_slice()
+            && last_param.is_some_and(|size| size != Some(size_of::<SliceArg>()))
+        {
+            return Err(Error::invalid(format!(
+                "the contract of `{}` has an offset axis, but its last parameter is not a warpfit::Slice",
+                kernel.name()
+            )));
+        }
+        let planner = function.planner().clone();
+        Ok(Self {
+            planner,
+            entries: vec![Entry { function, kernel, adapt: None, needs: Vec::new() }],
+        })
+    }
+
+    /// Adds the variants of `next`, which run when none before them fits: a strided twin, fewer
+    /// stages, a smaller tile. They take the same arguments, apart from any trailing slice.
+    ///
+    /// # Errors
+    /// `next` is loaded on another GPU or in another context.
+    pub fn or(mut self, next: Self) -> Result<Self> {
+        if self.context() != next.context() {
+            let [own, next] = [&self, &next].map(|kernel| kernel.name());
+            return Err(Error::invalid(format!(
+                "`{own}` and `{next}` are loaded in different contexts"
+            )));
+        }
+        self.entries.extend(next.entries);
+        Ok(self)
+    }
+
+    /// Names the last variant, for messages and tuning tables.
+    #[must_use]
+    pub fn named(self, name: &str) -> Self {
+        self.with_last(|entry| entry.kernel = entry.kernel.with_name(name))
+    }
+
+    /// Gives the last variant its own part of each request, such as its block or shared memory.
+    #[must_use]
+    pub fn adapt(self, adapt: impl Fn(Request) -> Request + Send + Sync + 'static) -> Self {
+        self.with_last(|entry| entry.adapt = Some(Arc::new(adapt)))
+    }
+
+    /// Gives the last variant a shape predicate: unless it `holds`, the variant is passed over for
+    /// want of `need`.
+    #[must_use]
+    pub fn needs(
+        self,
+        need: &'static str,
+        holds: impl Fn(&Request) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        self.with_last(|entry| entry.needs.push((need, Arc::new(holds))))
+    }
+
+    fn with_last(mut self, change: impl FnOnce(&mut Entry)) -> Self {
+        self.entries.last_mut().map(change);
+        self
+    }
+
+    /// The same kernel under [lower limits](warpfit_core::Device::lowered).
+    ///
+    /// # Errors
+    /// As there.
+    pub fn lowered(&self, lower: impl FnOnce(&mut Limits)) -> Result<Self> {
+        let planner = LaunchPlanner::new(self.planner.device().lowered(lower)?);
+        let planner =
+            self.planner.extra_targets().iter().cloned().fold(planner, LaunchPlanner::also);
+        Ok(Self { planner, entries: self.entries.clone() })
+    }
+
+    /// Also judges each request on `device`: see [`LaunchPlanner::also`].
+    #[must_use]
+    pub fn also(self, device: warpfit_core::Device) -> Self {
+        Self { planner: self.planner.also(device), ..self }
+    }
+
+    /// The planner that makes this kernel's plans.
+    pub fn planner(&self) -> &LaunchPlanner {
+        &self.planner
+    }
+
+    /// The name of the first variant.
+    pub fn name(&self) -> &str {
+        self.entries[0].kernel.name()
+    }
+
+    pub(crate) fn context(&self) -> usize {
+        self.entries[0].function.context()
+    }
+
+    /// Each variant's facts and contract, in order of preference.
+    pub fn kernels(&self) -> impl ExactSizeIterator<Item = &Kernel> + Clone {
+        self.entries.iter().map(|entry| &entry.kernel)
+    }
+
+    /// Each variant with its form of `request`, in order of preference.
+    pub fn variants(&self, request: Request) -> impl ExactSizeIterator<Item = Variant<'_>> + Clone {
+        self.entries.iter().map(move |entry| {
+            let variant = Variant::new(
+                &entry.kernel,
+                entry.adapt.as_ref().map_or(request, |adapt| adapt(request)),
+            );
+            entry
+                .needs
+                .iter()
+                .fold(variant, |variant, (need, holds)| variant.needs(need, holds(&request)))
+        })
+    }
+
+    /// Plans the first variant that fits.
+    ///
+    /// # Errors
+    /// None fits. The error has the violations and the call site.
+    #[track_caller]
+    #[inline]
+    pub fn plan(&self, request: Request) -> Result<Plan> {
+        self.choose_at(self.variants(request), Location::caller())
+    }
+
+    /// Plans the first that fits among `variants`: some of [`variants`](Self::variants), in
+    /// another order or with further needs.
+    ///
+    /// # Errors
+    /// As [`plan`](Self::plan).
+    #[track_caller]
+    pub fn choose<'a>(
+        &self,
+        variants: impl IntoIterator<Item = Variant<'a>, IntoIter: Clone>,
+    ) -> Result<Plan> {
+        self.choose_at(variants.into_iter(), Location::caller())
+    }
+
+    #[inline]
+    fn choose_at<'a>(
+        &self,
+        variants: impl Iterator<Item = Variant<'a>> + Clone,
+        site: Site,
+    ) -> Result<Plan> {
+        if let Some(recorder) = hooks::recorder() {
+            recorder.write_launch(self.planner.device(), variants.clone(), site)?;
+        }
+        let planned = if self.kernels().any(|kernel| kernel.contract().cooperative) {
+            let variants: Vec<_> = variants.collect();
+            let kernels = variants
+                .iter()
+                .map(|variant| self.with_residency(variant))
+                .collect::<Result<Vec<_>>>()?;
+            self.planner.choose(variants.iter().zip(&kernels).map(|(variant, kernel)| {
+                let need = variant.unmet_need();
+                Variant::new(kernel, *variant.request())
+                    .needs(need.unwrap_or_default(), need.is_none())
+            }))
+        } else {
+            self.planner.choose(variants)
+        };
+        planned.map_err(|cause| Error::refused(self.name(), site, cause))
+    }
+
+    fn with_residency(&self, variant: &Variant) -> Result<Kernel> {
+        let kernel = variant.kernel();
+        match self
+            .entries
+            .iter()
+            .find(|entry| entry.kernel == *kernel && kernel.contract().cooperative)
+        {
+            Some(entry) => {
+                with_driver_residency(&*entry.function, &self.planner, kernel, variant.request())
+            }
+            None => Ok(kernel.clone()),
+        }
+    }
+}
+
+impl fmt::Debug for DeclaredKernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kernels: Vec<_> = self.kernels().collect();
+        f.debug_struct("DeclaredKernel")
+            .field("device", &self.planner.device().name())
+            .field("variants", &kernels)
+            .finish()
+    }
+}

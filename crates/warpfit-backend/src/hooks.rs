@@ -1,0 +1,124 @@
+//! `WARPFIT_ALSO` and `WARPFIT_RECORD`. Each is read once, and costs a load and a branch when unset.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::hash::{BuildHasher, RandomState};
+use std::io::Write;
+use std::panic::Location;
+use std::path::{Path, PathBuf};
+use std::sync::{LazyLock, Mutex, PoisonError};
+
+use warpfit_core::batch::Query;
+use warpfit_core::{Device, InvalidInput, LaunchPlanner, Variant};
+
+use crate::{Error, Result};
+
+/// A device by catalogue name, or from a device file.
+pub fn find_device(name: &str) -> Result<Device, InvalidInput> {
+    let path = Path::new(name);
+    let in_file = |problem: &dyn std::fmt::Display| InvalidInput::new(format!("{name}: {problem}"));
+    match Device::named(name) {
+        Ok(device) if !name.contains(['/', '\\', '.']) => Ok(device),
+        Err(unknown)
+            if !path.exists() && !name.contains(['/', '\\']) && !name.ends_with(".json") =>
+        {
+            Err(unknown)
+        }
+        _ => {
+            let file = File::open(path).map_err(|error| in_file(&error))?;
+            let text =
+                warpfit_formats::text::read_to_string(file).map_err(|error| in_file(&error))?;
+            Device::from_json(&text).map_err(|error| in_file(&error))
+        }
+    }
+}
+
+/// The devices that `WARPFIT_ALSO` names, with commas between them.
+pub fn extra_targets() -> Result<&'static [Device], InvalidInput> {
+    static TARGETS: LazyLock<Result<Vec<Device>, InvalidInput>> = LazyLock::new(|| {
+        let names =
+            std::env::var_os("WARPFIT_ALSO").unwrap_or_default().to_string_lossy().into_owned();
+        let names = names.split(',').map(str::trim).filter(|name| !name.is_empty());
+        names
+            .map(find_device)
+            .collect::<Result<_, _>>()
+            .map_err(|error| InvalidInput::new(format!("WARPFIT_ALSO: {error}")))
+    });
+    TARGETS.as_deref().map_err(Clone::clone)
+}
+
+/// The planner for a live `device`, with the extra targets of `WARPFIT_ALSO`.
+pub fn planner(device: Device) -> Result<LaunchPlanner> {
+    Ok(extra_targets()?.iter().cloned().fold(LaunchPlanner::new(device), LaunchPlanner::also))
+}
+
+/// Beyond this many distinct launches, repeats may be written again, and memory stays flat.
+const REMEMBERED_LAUNCHES: usize = 1 << 18;
+
+/// The file that `WARPFIT_RECORD` names.
+#[derive(Debug)]
+pub struct Recorder {
+    path: PathBuf,
+    hasher: RandomState,
+    written: Mutex<HashSet<u64>>,
+}
+
+/// The recorder, if `WARPFIT_RECORD` is set.
+#[inline]
+pub fn recorder() -> Option<&'static Recorder> {
+    static RECORDER: LazyLock<Option<Recorder>> = LazyLock::new(|| {
+        let path = std::env::var_os("WARPFIT_RECORD").filter(|path| !path.is_empty())?;
+        // The program may change its directory later.
+        let path = std::path::absolute(&path).unwrap_or_else(|_| path.into());
+        Some(Recorder { path, hasher: RandomState::new(), written: Mutex::default() })
+    });
+    RECORDER.as_ref()
+}
+
+impl Recorder {
+    /// Appends `query` as a `--batch` line, unless this process already has.
+    pub fn write(&self, query: &Query) -> Result<()> {
+        let failed = |cause: &dyn std::fmt::Display| {
+            Error::invalid(format!("WARPFIT_RECORD: cannot write {}: {cause}", self.path.display()))
+        };
+        let line = serde_json::to_string(query).map_err(|error| failed(&error))? + "\n";
+        let key = self.hasher.hash_one(&line);
+        let mut written = self.written.lock().unwrap_or_else(PoisonError::into_inner);
+        if !written.contains(&key) {
+            // One write in append mode keeps the lines of several processes apart.
+            let file = File::options().create(true).append(true).open(&self.path);
+            file.and_then(|mut file| file.write_all(line.as_bytes()))
+                .map_err(|error| failed(&error))?;
+            if written.len() == REMEMBERED_LAUNCHES {
+                written.clear();
+            }
+            written.insert(key);
+        }
+        Ok(())
+    }
+
+    #[cold]
+    pub(crate) fn write_launch<'a>(
+        &self,
+        device: &Device,
+        variants: impl Iterator<Item = Variant<'a>>,
+        site: &Location,
+    ) -> Result<()> {
+        let usable = variants.filter(|variant| variant.unmet_need().is_none());
+        let mut queries: Vec<_> = usable
+            .map(|variant| Query::describing(device, variant.kernel(), variant.request()))
+            .collect();
+        let mut query = Query::default();
+        match queries.len() {
+            0 => return Ok(()),
+            1 => query = queries.remove(0),
+            _ => {
+                query.name = queries[0].name.clone();
+                query.device = queries.iter_mut().fold(None, |_, variant| variant.device.take());
+                query.variants = Some(queries);
+            }
+        }
+        query.site = Some(site.to_string());
+        self.write(&query)
+    }
+}

@@ -1,0 +1,26 @@
+//! What warpfit's CUDA and HIP backends share: errors, run-time compilation, the three ways to wrap
+//! a launch, and the environment hooks. It knows no vendor and no launch rule.
+//!
+//! Use the types at the top level through `warpfit`, `warpfit-cuda` or `warpfit-hip`. The modules
+//! are for those crates, and may change in any release.
+
+mod declared;
+mod error;
+mod source;
+
+#[doc(hidden)]
+pub mod hooks;
+#[doc(hidden)]
+pub mod library;
+#[doc(hidden)]
+pub mod rtc;
+#[doc(hidden)]
+pub mod runtime;
+#[doc(hidden)]
+pub mod wrap;
+
+mod execute;
+
+pub use declared::DeclaredKernel;
+pub use error::{Error, Result};
+pub use source::{Binary, Source};

@@ -1,0 +1,66 @@
+//! Opens a vendor's library when it is first needed, so that building needs no toolkit.
+
+use std::ffi::{CStr, c_char};
+use std::path::PathBuf;
+
+/// A library that stays loaded for the life of the process, so its functions never dangle.
+#[derive(Clone, Copy, Debug)]
+pub struct Library(&'static libloading::Library);
+
+impl Library {
+    /// Opens the first of `candidates` that loads. The error names `what`, and why each candidate
+    /// that exists did not load.
+    pub fn open(what: &str, candidates: &[PathBuf]) -> Result<Self, String> {
+        let mut causes = String::new();
+        for candidate in candidates {
+            // SAFETY: the candidates are the vendors' own libraries, whose initialisers have no
+            // preconditions. They are never unloaded.
+            match unsafe { libloading::Library::new(candidate) } {
+                Ok(library) => return Ok(Self(Box::leak(Box::new(library)))),
+                Err(error) if candidate.is_file() => {
+                    let cause = std::error::Error::source(&error)
+                        .map_or(error.to_string(), ToString::to_string);
+                    causes += &format!("; {} does not load: {cause}", candidate.display());
+                }
+                Err(_) => {}
+            }
+        }
+        let mut names: Vec<_> =
+            candidates.iter().filter_map(|path| path.file_name()?.to_str()).collect();
+        names.sort_unstable();
+        names.dedup();
+        Err(format!("{what} was not found (looked for {}){causes}", names.join(", ")))
+    }
+
+    /// The function called `name`.
+    ///
+    /// # Safety
+    /// `F` must be a function pointer type with that function's signature.
+    pub unsafe fn function<F: Copy>(self, name: &str) -> Result<F, String> {
+        // SAFETY: the caller vouches for the type, and the library is never unloaded.
+        let symbol = unsafe { self.0.get::<F>(name) };
+        symbol
+            .map(|symbol| *symbol)
+            .map_err(|_| format!("the library is too old: it has no function {name}"))
+    }
+}
+
+/// Each of `names` in the folders `under` the `roots`, in that order.
+pub fn candidates(
+    roots: impl IntoIterator<Item = PathBuf>,
+    under: &[&str],
+    names: &[&str],
+) -> Vec<PathBuf> {
+    let folders =
+        roots.into_iter().flat_map(|root| under.iter().map(move |folder| root.join(folder)));
+    folders.flat_map(|folder| names.iter().map(move |name| folder.join(name))).collect()
+}
+
+/// Copies a string that a library owns; a null pointer gives `None`.
+///
+/// # Safety
+/// `text` must be null, or point to a string that ends in NUL.
+pub unsafe fn copy_text(text: *const c_char) -> Option<String> {
+    // SAFETY: not null, so by the caller's promise a terminated string.
+    (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned())
+}

@@ -1,0 +1,127 @@
+//! What a backend provides. The code above it is written once, against these traits.
+
+use std::ffi::c_void;
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::time::Duration;
+
+use warpfit_core::{Dim3, Facts, Kernel, Launch, LaunchPlanner};
+
+use crate::{Binary, Result, Source};
+
+/// A vendor's stream handle, with what tells its context from all others.
+#[derive(Clone, Copy, Debug)]
+pub struct RawStream {
+    /// Equal to [`Function::context`] for the functions that it can launch.
+    pub context: usize,
+    /// The `CUstream` or `hipStream_t`.
+    pub handle: *mut c_void,
+}
+
+/// The bytes of one kernel argument.
+#[derive(Clone, Copy, Debug)]
+pub struct RawArg<'a> {
+    pub(crate) pointer: *const c_void,
+    pub(crate) size: usize,
+    borrow: PhantomData<&'a ()>,
+}
+
+impl<'a> RawArg<'a> {
+    /// `value`, passed by value.
+    #[inline]
+    pub fn new<T: ?Sized>(value: &'a T) -> Self {
+        Self {
+            pointer: std::ptr::from_ref(value).cast(),
+            size: size_of_val(value),
+            borrow: PhantomData,
+        }
+    }
+}
+
+/// A loaded kernel. It keeps its module alive.
+pub trait Function: Send + Sync {
+    /// The planner of its device, from [`hooks::planner`](crate::hooks::planner).
+    fn planner(&self) -> &LaunchPlanner;
+
+    /// Its name and facts, with an empty contract.
+    fn kernel(&self) -> &Kernel;
+
+    /// Identifies the context that it is loaded in.
+    fn context(&self) -> usize;
+
+    /// The size of each explicit parameter, if the driver or the binary says.
+    fn param_sizes(&self) -> Option<&[usize]>;
+
+    /// Its facts, with the driver's own count of what is resident for this shape.
+    fn resident_facts(&self, block: Dim3, smem: u64, cluster: Option<Dim3>) -> Result<Facts>;
+
+    /// Makes any opt-in that `smem` bytes of dynamic shared memory need.
+    fn prepare(&self, smem: u64) -> Result<()>;
+
+    /// Enqueues one launch of a plan.
+    ///
+    /// # Safety
+    /// `stream` must be a live stream of the function's context. `params` must point to one value
+    /// of the right type for each parameter, and the kernel must be sound with them.
+    unsafe fn launch(
+        &self,
+        stream: *mut c_void,
+        launch: &Launch,
+        params: &mut [*mut c_void],
+    ) -> Result<()>;
+}
+
+/// Loaded code.
+pub trait Module: Send + Sync {
+    /// The kernel with this symbol.
+    fn function(&self, symbol: &str) -> Result<Arc<dyn Function>>;
+}
+
+/// Device memory, freed on drop. Its operations are ordered on the runtime's stream, and the
+/// caller keeps them within its length.
+pub trait Memory: Send + Sync {
+    /// The device address.
+    fn address(&self) -> u64;
+
+    /// Copies `bytes` in, from the start.
+    fn write(&mut self, bytes: &[u8]) -> Result<()>;
+
+    /// Copies `bytes` out, from `offset` on, and waits for them.
+    fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<()>;
+
+    /// Sets every byte to zero.
+    fn zero(&mut self) -> Result<()>;
+
+    /// Fills it from other device memory.
+    ///
+    /// # Safety
+    /// `source` must be the address of as many bytes, which stay allocated until the copy has run.
+    unsafe fn copy_from(&mut self, source: u64) -> Result<()>;
+}
+
+/// One GPU with one stream.
+pub trait Runtime: Send + Sync {
+    /// The planner of the device, from [`hooks::planner`](crate::hooks::planner).
+    fn planner(&self) -> &LaunchPlanner;
+
+    /// The stream, which lives as long as the runtime.
+    fn stream(&self) -> RawStream;
+
+    /// Compiles for the device.
+    fn compile(&self, source: &Source) -> Result<Binary>;
+
+    /// Loads compiled code.
+    fn load(&self, code: &[u8]) -> Result<Box<dyn Module>>;
+
+    /// Allocates at least one byte, not initialised.
+    fn allocate(&self, bytes: usize) -> Result<Box<dyn Memory>>;
+
+    /// The time between two events that are recorded around `work`.
+    fn time(&self, work: &mut dyn FnMut() -> Result<()>) -> Result<Duration>;
+
+    /// Waits for the stream.
+    fn synchronize(&self) -> Result<()>;
+
+    /// Whether the stream is being captured into a graph.
+    fn is_capturing(&self) -> Result<bool>;
+}

@@ -1,0 +1,82 @@
+//! What goes into a run-time compile, and what comes out.
+
+/// CUDA or HIP C++ to compile at run time. It can always include `warpfit.h`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Source {
+    pub(crate) name: String,
+    pub(crate) text: String,
+    pub(crate) headers: Vec<(String, String)>,
+    pub(crate) options: Vec<String>,
+    pub(crate) instances: Vec<String>,
+}
+
+impl Source {
+    /// `text`, called `name` in the compiler's messages.
+    pub fn new(name: &str, text: &str) -> Self {
+        let (name, text) = (name.to_owned(), text.to_owned());
+        Self { name, text, headers: Vec::new(), options: Vec::new(), instances: Vec::new() }
+    }
+
+    /// Adds a header that the text can include as `name`.
+    #[must_use]
+    pub fn header(mut self, name: &str, text: &str) -> Self {
+        self.headers.push((name.to_owned(), text.to_owned()));
+        self
+    }
+
+    /// Defines a macro.
+    #[must_use]
+    pub fn define(self, name: &str, value: impl std::fmt::Display) -> Self {
+        self.option(&format!("-D{name}={value}"))
+    }
+
+    /// Adds an option for the compiler. NVRTC and hiprtc share few of them.
+    #[must_use]
+    pub fn option(mut self, option: &str) -> Self {
+        self.options.push(option.to_owned());
+        self
+    }
+
+    /// Makes a kernel that is not `extern "C"`, such as `copy<256>`, loadable by that name.
+    #[must_use]
+    pub fn instantiate(mut self, kernel: &str) -> Self {
+        self.instances.push(kernel.to_owned());
+        self
+    }
+
+    /// The name in the compiler's messages.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The text.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+}
+
+/// Compiled code: a cubin, PTX, or an AMD code object.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Binary {
+    pub(crate) code: Vec<u8>,
+    pub(crate) symbols: Vec<(String, String)>,
+}
+
+impl Binary {
+    /// The bytes that a driver loads.
+    pub fn code(&self) -> &[u8] {
+        &self.code
+    }
+
+    /// The symbol of a kernel that was [instantiated](Source::instantiate); for any other, its name.
+    pub fn symbol<'a>(&'a self, kernel: &'a str) -> &'a str {
+        self.symbols.iter().find(|(name, _)| name == kernel).map_or(kernel, |(_, symbol)| symbol)
+    }
+}
+
+/// Code that was compiled elsewhere.
+impl From<Vec<u8>> for Binary {
+    fn from(code: Vec<u8>) -> Self {
+        Self { code, symbols: Vec::new() }
+    }
+}

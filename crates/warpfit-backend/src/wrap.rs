@@ -1,0 +1,107 @@
+//! The first two ways to wrap a launch: check it as written, or ask for a config.
+
+use std::panic::Location;
+
+use warpfit_core::{Contract, Kernel, Launch, LaunchPlanner, Request, Variant, Verdict};
+
+use crate::runtime::Function;
+use crate::{Error, Result, hooks};
+
+/// The call that asked for a launch.
+pub type Site = &'static Location<'static>;
+
+/// Checks a launch as written and makes its opt-in. Returns whether there is anything to launch.
+#[inline]
+pub fn check(
+    function: &(impl Function + ?Sized),
+    request: &Request,
+    cooperative: bool,
+    site: Site,
+) -> Result<bool> {
+    let planner = function.planner();
+    let with_residency;
+    let kernel = if cooperative {
+        let kernel = function.kernel().with_contract(Contract::new().cooperative());
+        with_residency = with_driver_residency(function, planner, &kernel, request)?;
+        &with_residency
+    } else {
+        function.kernel()
+    };
+    record(planner, kernel, request, site)?;
+    let report = planner.check(kernel, request);
+    match report.verdict() {
+        Verdict::Fails => return Err(Error::refused(kernel.name(), site, report.into())),
+        Verdict::Empty => return Ok(false),
+        // Only an extra target can leave it undecided, and the driver has the last word here.
+        Verdict::Unknown => log::warn!("{} at {site}: {report}", kernel.name()),
+        _ => {}
+    }
+    function.prepare(report.smem()).map(|()| true)
+}
+
+/// Plans one launch that the caller makes, and makes its opt-in. `None` means nothing to launch.
+pub fn config(
+    function: &(impl Function + ?Sized),
+    contract: Contract,
+    request: &Request,
+    site: Site,
+) -> Result<Option<Launch>> {
+    let planner = function.planner();
+    let mut kernel = function.kernel().with_contract(contract);
+    if contract.cooperative {
+        kernel = with_driver_residency(function, planner, &kernel, request)?;
+    }
+    record(planner, &kernel, request, site)?;
+    let refused = |cause| Error::refused(kernel.name(), site, cause);
+    let mut plan = planner.plan(&kernel, request).map_err(refused)?;
+    if plan.launch_count() > 1 {
+        // A smaller block may do without slices; if not, the refusal says how many it takes.
+        plan = planner.clone().max_launches(1).plan(&kernel, request).map_err(refused)?;
+    }
+    let Some(launch) = plan.launches().next() else { return Ok(None) };
+    if launch.cluster.is_some() && launch.cluster != kernel.facts().required_cluster {
+        let problem =
+            "a launch config cannot hold a cluster: declare the kernel, and launch its plans";
+        return Err(refused(warpfit_core::InvalidInput::new(problem).into()));
+    }
+    function.prepare(launch.smem).map(|()| Some(launch))
+}
+
+#[inline]
+fn record(planner: &LaunchPlanner, kernel: &Kernel, request: &Request, site: Site) -> Result<()> {
+    match hooks::recorder() {
+        None => Ok(()),
+        Some(recorder) => recorder.write_launch(
+            planner.device(),
+            std::iter::once(Variant::new(kernel, *request)),
+            site,
+        ),
+    }
+}
+
+/// A cooperative `kernel` with the driver's count of resident blocks, which also knows what no
+/// attribute shows, such as barriers. The count is for the block that the request would get.
+#[cold]
+pub(crate) fn with_driver_residency(
+    function: &(impl Function + ?Sized),
+    planner: &LaunchPlanner,
+    kernel: &Kernel,
+    request: &Request,
+) -> Result<Kernel> {
+    let mut contract = *kernel.contract();
+    contract.cooperative = false;
+    let alone = LaunchPlanner::new(planner.device().clone());
+    let (block, smem) = match alone.plan(&kernel.with_contract(contract), request) {
+        Ok(plan) if !plan.is_empty() => (plan.block(), plan.smem()),
+        // What is refused without the residency rule is refused with it.
+        _ => return Ok(kernel.clone()),
+    };
+    let cluster =
+        request.cluster.or(kernel.facts().required_cluster).filter(|cluster| cluster.product() > 1);
+    function.prepare(smem)?;
+    let resident = function.resident_facts(block, smem, cluster)?;
+    let mut facts = *kernel.facts();
+    (facts.blocks_per_sm, facts.resident_clusters) =
+        (resident.blocks_per_sm, resident.resident_clusters);
+    Ok(kernel.with_facts(facts))
+}

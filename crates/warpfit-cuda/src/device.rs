@@ -1,0 +1,126 @@
+//! Finds NVIDIA GPUs and queries their limits.
+
+use std::ffi::c_int;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use cudarc::driver::CudaContext;
+use warpfit_backend::{Error, Result, hooks};
+use warpfit_core::{Arch, Device, Dim3, LaunchPlanner};
+
+use crate::driver::{Driver, During, INVALID_VALUE};
+
+/// Values of `CUdevice_attribute`.
+mod attribute {
+    pub const MAX_THREADS_PER_BLOCK: i32 = 1;
+    pub const MAX_BLOCK_DIM_X: i32 = 2;
+    pub const MAX_GRID_DIM_X: i32 = 5;
+    pub const MAX_SHARED_MEMORY_PER_BLOCK: i32 = 8;
+    pub const WARP_SIZE: i32 = 10;
+    pub const MULTIPROCESSOR_COUNT: i32 = 16;
+    pub const MAX_THREADS_PER_MULTIPROCESSOR: i32 = 39;
+    pub const COMPUTE_CAPABILITY_MAJOR: i32 = 75;
+    pub const COMPUTE_CAPABILITY_MINOR: i32 = 76;
+    pub const MAX_SHARED_MEMORY_PER_MULTIPROCESSOR: i32 = 81;
+    pub const MAX_REGISTERS_PER_MULTIPROCESSOR: i32 = 82;
+    pub const COOPERATIVE_LAUNCH: i32 = 95;
+    pub const MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: i32 = 97;
+    pub const MAX_BLOCKS_PER_MULTIPROCESSOR: i32 = 106;
+    pub const RESERVED_SHARED_MEMORY_PER_BLOCK: i32 = 111;
+    pub const CLUSTER_LAUNCH: i32 = 120;
+}
+
+/// Parameters may pass 4,096 bytes from CUDA 12.1, on Volta and later.
+const LARGE_PARAMS_DRIVER: c_int = 12_010;
+
+/// The number of NVIDIA GPUs.
+///
+/// # Errors
+/// [`Error::Unavailable`] without a driver or a GPU, where cudarc would panic.
+pub fn device_count() -> Result<usize> {
+    let (driver, mut count) = (Driver::get()?, 0);
+    // SAFETY: the pointer is to a live integer.
+    driver.check("cuDeviceGetCount", unsafe { (driver.cuDeviceGetCount)(&raw mut count) })?;
+    Ok(usize::try_from(count).unwrap_or(0))
+}
+
+/// The primary context of a GPU: `CudaContext::new` without the panic.
+///
+/// # Errors
+/// There is no driver, or no such GPU.
+pub fn context(ordinal: usize) -> Result<Arc<CudaContext>> {
+    let count = device_count()?;
+    if ordinal >= count {
+        return Err(Error::Unavailable(format!(
+            "there is no NVIDIA GPU {ordinal}: the driver has {count}"
+        )));
+    }
+    CudaContext::new(ordinal).during("cuDevicePrimaryCtxRetain")
+}
+
+/// The limits of the context's GPU, which is queried once.
+///
+/// # Errors
+/// The query fails.
+pub fn device(context: &CudaContext) -> Result<Device> {
+    Ok(planner(context)?.device().clone())
+}
+
+pub(crate) fn planner(context: &CudaContext) -> Result<Arc<LaunchPlanner>> {
+    static PLANNERS: Mutex<Vec<(c_int, Arc<LaunchPlanner>)>> = Mutex::new(Vec::new());
+    let mut planners = PLANNERS.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some((_, planner)) = planners.iter().find(|(device, _)| *device == context.cu_device()) {
+        return Ok(planner.clone());
+    }
+    let planner = Arc::new(hooks::planner(query(context)?)?);
+    planners.push((context.cu_device(), planner.clone()));
+    Ok(planner)
+}
+
+fn query(context: &CudaContext) -> Result<Device> {
+    use attribute::*;
+    let driver = Driver::get()?;
+    let get = |attribute| -> Result<u64> {
+        let mut value = 0;
+        // SAFETY: the pointer is to a live integer, and the driver validates the rest.
+        match unsafe {
+            (driver.cuDeviceGetAttribute)(&raw mut value, attribute, context.cu_device())
+        } {
+            // A driver that predates an attribute lacks the feature too.
+            INVALID_VALUE => Ok(0),
+            code => {
+                driver.check("cuDeviceGetAttribute", code).map(|()| value.cast_unsigned().into())
+            }
+        }
+    };
+    let triple = |x| Ok::<_, Error>(Dim3::new(get(x)?, get(x + 1)?, get(x + 2)?));
+    let mut version = 0;
+    // SAFETY: the pointer is to a live integer.
+    driver.check("cuDriverGetVersion", unsafe { (driver.cuDriverGetVersion)(&raw mut version) })?;
+    let (major, minor) =
+        (get(COMPUTE_CAPABILITY_MAJOR)? as u16, get(COMPUTE_CAPABILITY_MINOR)? as u16);
+
+    Device::queried(&context.name().during("cuDeviceGetName")?, Arch::sm(major, minor), |limits| {
+        limits.lanes = get(WARP_SIZE)?;
+        limits.max_threads_per_block = get(MAX_THREADS_PER_BLOCK)?;
+        limits.max_block = triple(MAX_BLOCK_DIM_X)?;
+        limits.max_grid = triple(MAX_GRID_DIM_X)?;
+        limits.default_smem_per_block = get(MAX_SHARED_MEMORY_PER_BLOCK)?;
+        limits.max_smem_per_block = get(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
+        limits.smem_per_sm = get(MAX_SHARED_MEMORY_PER_MULTIPROCESSOR)?;
+        limits.reserved_smem_per_block = get(RESERVED_SHARED_MEMORY_PER_BLOCK)?;
+        limits.sm_count = Some(get(MULTIPROCESSOR_COUNT)?);
+        limits.max_threads_per_sm = get(MAX_THREADS_PER_MULTIPROCESSOR)?;
+        limits.max_blocks_per_sm = get(MAX_BLOCKS_PER_MULTIPROCESSOR)?;
+        limits.max_multi_warp_blocks_per_sm = limits.max_blocks_per_sm;
+        limits.registers_per_sm = get(MAX_REGISTERS_PER_MULTIPROCESSOR)?;
+        limits.cooperative_threads_per_sm =
+            limits.max_threads_per_sm * get(COOPERATIVE_LAUNCH)?.min(1);
+        if get(CLUSTER_LAUNCH)? == 0 {
+            (limits.max_cluster, limits.max_large_cluster) = (1, 1);
+        }
+        if version < LARGE_PARAMS_DRIVER || major < 7 {
+            limits.max_param_bytes = Some(4096);
+        }
+        Ok(())
+    })
+}

@@ -1,0 +1,64 @@
+//! Compiles through NVRTC. cudarc's own binding gives only PTX, which a driver older than the
+//! compiler refuses, and it panics without the library.
+
+use std::path::PathBuf;
+use std::sync::{Arc, LazyLock};
+
+use cudarc::driver::{CudaContext, CudaModule};
+use cudarc::nvrtc::Ptx;
+use warpfit_backend::library::{Library, candidates};
+use warpfit_backend::rtc::{Rtc, Target};
+use warpfit_backend::{Binary, Error, Result, Source};
+use warpfit_core::{Arch, Vendor};
+
+use crate::driver::During;
+
+const NAMES: &[&str] = if cfg!(windows) {
+    &["nvrtc64_130_0.dll", "nvrtc64_120_0.dll", "nvrtc64_112_0.dll"]
+} else {
+    &["libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2", "libnvrtc.so"]
+};
+
+pub(crate) fn nvrtc() -> Result<Rtc> {
+    static NVRTC: LazyLock<Result<Library, String>> = LazyLock::new(|| {
+        let under = ["lib64", "lib", "bin", "bin/x64"];
+        let chosen =
+            ["CUDA_PATH", "CUDA_HOME"].into_iter().filter_map(std::env::var_os).map(PathBuf::from);
+        let usual = ["/usr/local/cuda", "/opt/cuda"].map(PathBuf::from);
+        let by_loader = NAMES.iter().map(PathBuf::from).collect();
+        let paths =
+            [candidates(chosen, &under, NAMES), by_loader, candidates(usual, &under, NAMES)]
+                .concat();
+        Library::open("NVRTC", &paths)
+            .map_err(|cause| format!("{cause}; install it, and set CUDA_PATH or the library path"))
+    });
+    // SAFETY: the library is NVRTC.
+    NVRTC.clone().map(|library| unsafe { Rtc::new(library, "nvrtc") }).map_err(Error::Unavailable)
+}
+
+/// Compiles `source` to a cubin for an `sm_` target, or to PTX for a `compute_` one. It needs no GPU.
+///
+/// # Errors
+/// NVRTC is not installed, or it refuses the source or the target.
+pub fn compile(source: &Source, arch: Arch) -> Result<Binary> {
+    if arch.vendor() != Vendor::Nvidia {
+        return Err(Error::invalid(format!("NVRTC cannot compile for {arch}")));
+    }
+    let name = arch.to_string();
+    let options = [format!("--gpu-architecture={name}"), "--std=c++17".to_owned()];
+    let output = if name.starts_with("compute") { "PTX" } else { "CUBIN" };
+    nvrtc()?.compile(
+        source,
+        Target { name: &name, options: &options, headers: warpfit_cuda_kernels::HEADERS, output },
+    )
+}
+
+/// Loads a cubin, a fatbin or PTX as a cudarc module.
+///
+/// # Errors
+/// The driver refuses the code.
+pub fn load(context: &Arc<CudaContext>, code: &[u8]) -> Result<Arc<CudaModule>> {
+    // PTX must end in NUL, and a binary does not mind.
+    let code = [code, &[0]].concat();
+    context.load_module(Ptx::from_binary(code)).during("cuModuleLoadData")
+}

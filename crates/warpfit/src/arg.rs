@@ -1,0 +1,28 @@
+//! Kernel arguments.
+
+use bytemuck::Pod;
+
+use crate::Buffer;
+
+/// What a kernel can take: a plain value (`bytemuck::Pod`), or a [`Buffer`] for a pointer.
+pub trait Arg: sealed::Bytes {}
+
+impl<T: sealed::Bytes> Arg for T {}
+
+pub(crate) mod sealed {
+    pub trait Bytes {
+        fn bytes(&self) -> &[u8];
+    }
+}
+
+impl<T: Pod> sealed::Bytes for T {
+    fn bytes(&self) -> &[u8] {
+        bytemuck::bytes_of(self)
+    }
+}
+
+impl<T> sealed::Bytes for Buffer<T> {
+    fn bytes(&self) -> &[u8] {
+        bytemuck::bytes_of(&self.address)
+    }
+}
