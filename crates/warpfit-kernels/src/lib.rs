@@ -1,1 +1,3 @@
-//! The portable kernel header, and kernels written against it.
+//! Kernels that are written once against `warpfit.h`, with their launchers.
+
+pub mod selftest;

@@ -170,10 +170,10 @@ impl Query {
     ///
     /// # Errors
     /// There is no device, or `resolve` fails.
-    pub fn planner(
+    pub fn planner<E: From<InvalidInput>>(
         &self,
-        mut resolve: impl FnMut(&str) -> Result<Device, InvalidInput>,
-    ) -> Result<LaunchPlanner, InvalidInput> {
+        mut resolve: impl FnMut(&str) -> Result<Device, E>,
+    ) -> Result<LaunchPlanner, E> {
         let name = self.device.as_deref().ok_or_else(|| {
             InvalidInput::new("no device is stated: name one, such as h100 or mi300x")
         })?;

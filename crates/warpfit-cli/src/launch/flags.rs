@@ -1,0 +1,149 @@
+//! The flags of `check` and `plan`. Each is a key of a batch line too.
+
+use std::fs::File;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde_json::json;
+use warpfit::batch::{Count, IndexingFlag, List, Query, Size};
+use warpfit::{Arch, Axis, BlockRule, GridPolicy, IndexWidth, Lanes, Rule};
+use warpfit_formats::text;
+
+const LAUNCH: &str = "The launch (a SIZE is 4, 4,2 or 4x2x3; missing axes are 1)";
+const FACTS: &str = "Facts of the kernel (what is left out is reported as unchecked)";
+const CONTRACT: &str = "The kernel's contract (every repair needs its permission)";
+
+#[derive(clap::Args)]
+pub struct Flags {
+    /// A catalogue name, a device file, or live[:N]
+    #[arg(short, long, required_unless_present = "batch")]
+    device: Option<String>,
+    /// Also judge the request on these devices
+    #[arg(long, value_name = "DEVICE", value_delimiter = ',', num_args = 1..)]
+    also: Vec<String>,
+
+    /// The grid, in blocks
+    #[arg(long, value_name = "SIZE", help_heading = LAUNCH)]
+    grid: Option<Size>,
+    /// The work; alone, it means one item a thread
+    #[arg(long, value_name = "SIZE", help_heading = LAUNCH)]
+    items: Option<Size>,
+    /// The block, in threads; without it or --num-warps, `plan` chooses
+    #[arg(long, value_name = "SIZE", help_heading = LAUNCH)]
+    block: Option<Size>,
+    /// The block, in warps; alone, it means Triton's: --block-rule recompile
+    #[arg(long, value_name = "N", help_heading = LAUNCH)]
+    num_warps: Option<Count>,
+    /// One block works on each row of this length; the items are then rows
+    #[arg(long, value_name = "N", help_heading = LAUNCH)]
+    row_len: Option<Count>,
+    /// Dynamic shared memory
+    #[arg(long, value_name = "BYTES", help_heading = LAUNCH)]
+    smem: Option<Count>,
+    /// The cluster, in blocks; the grid is still in blocks
+    #[arg(long, value_name = "SIZE", help_heading = LAUNCH)]
+    cluster: Option<Size>,
+    /// When a strided axis is reduced: overflow-only (the default), always, fill or never
+    #[arg(long, help_heading = LAUNCH)]
+    policy: Option<GridPolicy>,
+    /// Switch off a policy rule: threads-per-launch or empty-grid
+    #[arg(long, value_name = "RULE", value_delimiter = ',', num_args = 1.., help_heading = LAUNCH)]
+    allow: Vec<Rule>,
+    /// A JSON array of variants in order of preference: each has a name, and keys that override these flags
+    #[arg(long, value_name = "FILE", help_heading = LAUNCH)]
+    variants: Option<PathBuf>,
+
+    /// Static shared memory
+    #[arg(long, value_name = "BYTES", help_heading = FACTS)]
+    static_smem: Option<Count>,
+    /// Registers a thread
+    #[arg(long, value_name = "N", help_heading = FACTS)]
+    registers: Option<Count>,
+    /// Scalar registers a warp, on AMD
+    #[arg(long, value_name = "N", help_heading = FACTS)]
+    scalar_registers: Option<Count>,
+    /// The launch bounds
+    #[arg(long, value_name = "N", help_heading = FACTS)]
+    max_threads: Option<Count>,
+    /// The one block that it was compiled for
+    #[arg(long, value_name = "SIZE", help_heading = FACTS)]
+    required_block: Option<Size>,
+    /// The size of its parameters
+    #[arg(long, value_name = "BYTES", help_heading = FACTS)]
+    param_bytes: Option<Count>,
+    /// What it was compiled for, such as sm_90a, compute_80 or gfx942
+    #[arg(long, help_heading = FACTS)]
+    arch: Option<Arch>,
+    /// The driver's count of resident blocks an SM
+    #[arg(long, value_name = "N", help_heading = FACTS)]
+    blocks_per_sm: Option<Count>,
+    /// It has permission for clusters above 8
+    #[arg(long, help_heading = FACTS)]
+    large_clusters: bool,
+
+    /// Each thread takes this many items
+    #[arg(long, value_name = "SIZE", help_heading = CONTRACT)]
+    items_per_thread: Option<Size>,
+    /// Each block takes this many items
+    #[arg(long, value_name = "SIZE", help_heading = CONTRACT)]
+    items_per_block: Option<Size>,
+    /// Each row of the block takes one item along this axis of the grid
+    #[arg(long, value_name = "AXIS", help_heading = CONTRACT)]
+    item_per_block_row: Option<Axis>,
+    /// direct, stride, offset or twin, for x[,y[,z]]; one value is x only
+    #[arg(long, help_heading = CONTRACT)]
+    indexing: Option<List<IndexingFlag>>,
+    /// Caps and slices are multiples of this many blocks
+    #[arg(long, value_name = "SIZE", help_heading = CONTRACT)]
+    granule: Option<Size>,
+    /// The blocks that it is right for: fixed, any-warps, pow2-warps or recompile
+    #[arg(long, value_name = "RULE", help_heading = CONTRACT)]
+    block_rule: Option<BlockRule>,
+    /// The axis along which a block of several axes may change
+    #[arg(long, value_name = "AXIS", help_heading = CONTRACT)]
+    block_axis: Option<Axis>,
+    /// Its index type: i32, u32 or u64
+    #[arg(long, value_name = "TYPE", help_heading = CONTRACT)]
+    index_width: Option<IndexWidth>,
+    /// The warp size that it assumes: 32, 64 or any
+    #[arg(long, help_heading = CONTRACT)]
+    lanes: Option<Lanes>,
+    /// Dynamic shared memory for each warp, on top of --smem
+    #[arg(long, value_name = "BYTES", help_heading = CONTRACT)]
+    smem_per_warp: Option<Count>,
+    /// Dynamic shared memory for each thread, on top of --smem
+    #[arg(long, value_name = "BYTES", help_heading = CONTRACT)]
+    smem_per_thread: Option<Count>,
+    /// Its blocks wait for each other
+    #[arg(long, help_heading = CONTRACT)]
+    cooperative: bool,
+}
+
+impl Flags {
+    pub fn into_query(self) -> Result<Query> {
+        let mut query = Query::default();
+        macro_rules! copy {
+            ($($key:ident)+) => { $(query.$key = self.$key;)+ };
+        }
+        copy! {
+            device grid items block num_warps row_len smem cluster policy
+            static_smem registers scalar_registers max_threads required_block param_bytes arch blocks_per_sm
+            items_per_thread items_per_block item_per_block_row indexing granule block_rule block_axis
+            index_width lanes smem_per_warp smem_per_thread
+        }
+        query.also = (!self.also.is_empty()).then_some(List(self.also));
+        query.allow = (!self.allow.is_empty()).then_some(List(self.allow));
+        query.cooperative = self.cooperative.then_some(true);
+        query.large_clusters = self.large_clusters.then_some(true);
+        if let Some(path) = self.variants {
+            let read = || -> Result<_> {
+                let variants: serde_json::Value =
+                    serde_json::from_str(&text::read_to_string(File::open(&path)?)?)?;
+                Ok(Query::from_value(&json!({ "variants": variants }))?.variants)
+            };
+            query.variants = read()
+                .with_context(|| format!("cannot read the variants in {}", path.display()))?;
+        }
+        Ok(query)
+    }
+}

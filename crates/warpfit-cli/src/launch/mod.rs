@@ -1,0 +1,99 @@
+//! `warpfit check` and `warpfit plan`.
+
+mod flags;
+mod text;
+
+use std::fs::File;
+use std::io::{self, BufRead, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde_json::json;
+use warpfit::batch::{Answer, Query};
+use warpfit_formats::text::TextReader;
+
+use crate::output::Output;
+use crate::resolve::Devices;
+use crate::status::Status;
+
+#[derive(Clone, Copy)]
+pub enum Verb {
+    Check,
+    Plan,
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Write JSON
+    #[arg(long)]
+    json: bool,
+    /// Read one JSON object a line (- is standard input), with the flags' names as keys and _ for -,
+    /// and write one JSON result a line. Flags fill in what a line leaves out
+    #[arg(long, value_name = "FILE")]
+    batch: Option<PathBuf>,
+    #[command(flatten)]
+    flags: flags::Flags,
+}
+
+pub fn run(verb: Verb, args: Args, out: &mut Output) -> Result<Status> {
+    let query = args.flags.into_query()?;
+    if let Some(path) = &args.batch {
+        return batch(verb, path, &query, out);
+    }
+    let answer = answer(verb, &query, &mut Devices::default())?;
+    if args.json {
+        out.json(&answer)?;
+    } else {
+        text::lines(&answer).into_iter().try_for_each(|line| out.line(line))?;
+    }
+    Ok(answer.verdict.into())
+}
+
+fn answer(verb: Verb, query: &Query, devices: &mut Devices) -> Result<Answer> {
+    let planner = query.planner(|name| devices.get(name))?;
+    Ok(match verb {
+        Verb::Check => query.check(&planner)?,
+        Verb::Plan => query.plan(&planner)?,
+    })
+}
+
+fn batch(verb: Verb, path: &Path, defaults: &Query, out: &mut Output) -> Result<Status> {
+    let unreadable = || format!("cannot read {}", path.display());
+    let source: Box<dyn Read> = match path.to_str() {
+        Some("-") => Box::new(io::stdin().lock()),
+        _ => Box::new(File::open(path).with_context(unreadable)?),
+    };
+    // Whoever feeds a pipe may wait for each answer before writing the next line.
+    let answers_at_once = !path.is_file();
+    let mut reader = TextReader::new(source).with_context(unreadable)?;
+    let (mut devices, mut status) = (Devices::default(), Status::NothingJudged);
+    let mut line = String::new();
+    for number in 1_u64.. {
+        line.clear();
+        if out.is_closed() || reader.read_line(&mut line).with_context(unreadable)? == 0 {
+            break;
+        }
+        // Files that were joined may each bring a byte-order mark.
+        let text = line.trim_start_matches('\u{feff}').trim();
+        if text.is_empty() {
+            continue;
+        }
+        let query = Query::from_json(text).map_err(Into::into);
+        match query.and_then(|query| answer(verb, &query.over(defaults), &mut devices)) {
+            Ok(answer) => {
+                status = status.max(answer.verdict.into());
+                out.json(&answer)?;
+            }
+            Err(error) => {
+                status = Status::BadInput;
+                out.json(
+                    &json!({ "verdict": "error", "message": format!("line {number}: {error:#}") }),
+                )?;
+            }
+        }
+        if answers_at_once {
+            out.flush()?;
+        }
+    }
+    Ok(status)
+}

@@ -1,0 +1,67 @@
+//! The `warpfit` command: arguments in, report out.
+
+mod devices;
+mod launch;
+mod output;
+mod resolve;
+mod selftest;
+mod status;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::launch::Verb;
+use crate::output::Output;
+use crate::status::Status;
+
+/// Will this GPU launch run on that device, and if not, what would?
+#[derive(Parser)]
+#[command(
+    name = "warpfit",
+    version,
+    after_help = "\
+Examples:
+  warpfit check --device mi300x --grid 4096 --num-warps 32
+  warpfit plan --device mi300x --items 5000000000 --block 256 --indexing stride
+  warpfit devices h100
+
+Exit status: 0 nothing fails (a repair included); 1 something fails;
+2 bad usage or unreadable input; 3 nothing could be judged."
+)]
+enum Command {
+    /// List the catalogue and the live GPUs, or show one device
+    Devices(devices::Args),
+    /// Judge a launch as written
+    #[command(after_help = "\
+Examples:
+  warpfit check --device mi300x --grid 4096 --num-warps 32
+  warpfit check --device h100 --also mi300x --grid 64,70000 --block 256 --smem 98304
+  echo '{\"device\": \"a100\", \"block\": [1, 1, 71]}' | warpfit check --batch -")]
+    Check(launch::Args),
+    /// Repair a launch, as far as the kernel's contract allows
+    #[command(after_help = "\
+Examples:
+  warpfit plan --device mi300x --grid 4096 --num-warps 32
+  warpfit plan --device mi300x --items 5000000000 --block 256 --indexing twin
+  warpfit plan --device h100 --grid 8,200000 --block 128 --indexing direct,offset
+  warpfit plan --device h100 --items 8192 --row-len 32000")]
+    Plan(launch::Args),
+    /// Execute plans on each live GPU and verify the results
+    Selftest(selftest::Args),
+}
+
+fn main() -> ExitCode {
+    let mut out = Output::new();
+    let result = match Command::parse() {
+        Command::Devices(args) => devices::run(&args, &mut out),
+        Command::Check(args) => launch::run(Verb::Check, args, &mut out),
+        Command::Plan(args) => launch::run(Verb::Plan, args, &mut out),
+        Command::Selftest(args) => selftest::run(&args, &mut out),
+    };
+    let flushed = out.flush();
+    result
+        .and_then(|status| flushed.map(|()| status))
+        .unwrap_or_else(|error| Status::report(&error))
+        .into()
+}

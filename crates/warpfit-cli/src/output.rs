@@ -1,0 +1,62 @@
+//! Standard output, with colour on a terminal only.
+
+use std::fmt::Display;
+use std::io::{self, BufWriter, Write};
+
+use anstyle::{AnsiColor, Style};
+use anyhow::{Context, Result};
+use serde::Serialize;
+
+pub const ERROR: Style = AnsiColor::Red.on_default().bold();
+pub const WARNING: Style = AnsiColor::Yellow.on_default().bold();
+pub const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub const LABEL: Style = AnsiColor::Cyan.on_default().bold();
+pub const HEADING: Style = Style::new().bold();
+
+/// A reader that has gone, as `head` does, is no error: the rest is dropped, and the status stands.
+pub struct Output {
+    stream: BufWriter<anstream::Stdout>,
+    is_closed: bool,
+}
+
+impl Output {
+    pub fn new() -> Self {
+        Self { stream: BufWriter::new(anstream::stdout()), is_closed: false }
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.is_closed
+    }
+
+    pub fn line(&mut self, text: impl Display) -> Result<()> {
+        self.attempt(|stream| writeln!(stream, "{text}"))
+    }
+
+    /// One line.
+    pub fn json(&mut self, value: &impl Serialize) -> Result<()> {
+        self.line(serde_json::to_string(value)?)
+    }
+
+    /// For what people keep in a file.
+    pub fn pretty_json(&mut self, value: &impl Serialize) -> Result<()> {
+        self.line(serde_json::to_string_pretty(value)?)
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        self.attempt(Write::flush)
+    }
+
+    fn attempt(
+        &mut self,
+        write: impl FnOnce(&mut BufWriter<anstream::Stdout>) -> io::Result<()>,
+    ) -> Result<()> {
+        if self.is_closed {
+            return Ok(());
+        }
+        match write(&mut self.stream) {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => self.is_closed = true,
+            result => result.context("cannot write the output")?,
+        }
+        Ok(())
+    }
+}
