@@ -35,8 +35,9 @@ impl Unpacker {
     /// Unpacks the zstd frame at the start of `packed`, and moves `packed` past it.
     pub fn zstd(&self, packed: &mut Bytes<'_>, size: u64) -> Result<Vec<u8>> {
         let whole = *packed;
-        let decoder = ruzstd::decoding::StreamingDecoder::new(&mut packed.data)
-            .map_err(|error| whole.corrupt(format!("zstd: {error}")))?;
+        let mut decoder = zstd::Decoder::with_buffer(&mut packed.data)?.single_frame();
+        // Clang matches over long distances, beyond the window that is accepted by default.
+        decoder.window_log_max(30)?;
         self.drain(decoder, size, whole)
     }
 
