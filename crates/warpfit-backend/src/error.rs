@@ -86,12 +86,9 @@ impl Error {
         InvalidInput::new(message).into()
     }
 
+    #[doc(hidden)]
     #[cold]
-    pub(crate) fn refused(
-        kernel: &str,
-        site: &'static Location<'static>,
-        cause: PlanError,
-    ) -> Self {
+    pub fn refused(kernel: &str, site: &'static Location<'static>, cause: PlanError) -> Self {
         Self::Refused { kernel: kernel.to_owned(), site, cause }
     }
 }

@@ -53,6 +53,14 @@ impl Source {
     pub fn text(&self) -> &str {
         &self.text
     }
+
+    /// Every text that the compiled code depends on.
+    #[doc(hidden)]
+    pub fn inputs(&self) -> impl Iterator<Item = &str> {
+        let headers = self.headers.iter().flat_map(|(name, text)| [name, text]);
+        let rest = headers.chain(&self.options).chain(&self.instances);
+        std::iter::once(&self.text).chain(rest).map(String::as_str)
+    }
 }
 
 /// Compiled code: a cubin, PTX, or an AMD code object.

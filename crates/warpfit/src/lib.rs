@@ -29,6 +29,7 @@ mod backends;
 mod buffer;
 mod gpu;
 mod module;
+pub mod tune;
 
 pub use arg::Arg;
 pub use backends::compile;

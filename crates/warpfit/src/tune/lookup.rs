@@ -1,0 +1,249 @@
+//! The choice of a variant at run time.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use super::bucket::{bucket, distance, position};
+use super::table::{Key, Section, ShapeText, keep_latest};
+use super::{Outcome, Space, Table};
+use crate::{Device, Error, Result};
+
+/// A memo slot holds an index in its low bits, and the rest of a bucket's hash above them.
+const INDEX_MASK: u64 = (1 << 20) - 1;
+const MEMO_SLOTS: usize = 4096;
+
+/// Where a choice comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Origin {
+    /// A shape in the same bucket was tuned.
+    Tuned,
+    /// None was, so the nearest tuned shape decides.
+    Nearest,
+    /// The table has nothing for this kernel's source on this device.
+    AuthorOrder,
+}
+
+/// One kernel's part of a [`Table`] for one device, ready for fast choices. Threads can share it.
+pub struct Lookup<const N: usize> {
+    /// In the order of their buckets.
+    buckets: Vec<Bucket<N>>,
+    positions: Vec<[f32; N]>,
+    /// The nearest tuned bucket to those that were asked for lately.
+    memo: Box<[AtomicU64]>,
+    author_order: Vec<usize>,
+    why_untuned: String,
+}
+
+struct Bucket<const N: usize> {
+    id: [u8; N],
+    /// Never empty, and in ascending order.
+    shapes: Vec<Ranking<N>>,
+}
+
+struct Ranking<const N: usize> {
+    shape: [u64; N],
+    order: Vec<usize>,
+}
+
+impl Table {
+    /// Prepares the choices among the variants of `space` on `device`.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    /// use warpfit::Device;
+    /// use warpfit::tune::{Origin, Outcome, Space, Table};
+    ///
+    /// let h100 = Device::named("h100")?;
+    /// let space = Space::new("transpose", ["rows", "columns"], ["32x32", "64x64"])?;
+    /// let timed = |microseconds| Outcome::Timed(Duration::from_micros(microseconds));
+    /// let mut table = Table::new();
+    /// table.record(&h100, &space, [4096, 4096], [(0, timed(61)), (1, timed(47))])?;
+    ///
+    /// let lookup = table.lookup(&h100, &space);
+    /// let choice = lookup.choose([3000, 5000]);
+    /// assert_eq!((choice.order(), choice.origin()), (&[1, 0][..], Origin::Nearest));
+    /// # Ok::<(), warpfit::Error>(())
+    /// ```
+    pub fn lookup<const N: usize>(&self, device: &Device, space: &Space<N>) -> Lookup<N> {
+        let wanted = Key::new(device, space);
+        let ours = |key: &Key| key.has_kernel_of(&wanted) && key.has_device_of(&wanted);
+        let mut section = Section::new();
+        for (_, part) in
+            self.sections.iter().filter(|(key, _)| ours(key) && key.source == wanted.source)
+        {
+            for (shape, findings) in part {
+                keep_latest(section.entry(shape.clone()).or_default(), findings.clone());
+            }
+        }
+        let why_untuned = if !section.is_empty() {
+            format!("no variant of `{}` has a time on {device}", space.name())
+        } else if self.sections.keys().any(ours) {
+            format!("the source of `{}` has changed since it was tuned on {device}", space.name())
+        } else {
+            format!("`{}` has not been tuned on {device}", space.name())
+        };
+        Lookup { why_untuned, ..Lookup::new(&section, space) }
+    }
+}
+
+impl<const N: usize> Lookup<N> {
+    pub(super) fn new(section: &Section, space: &Space<N>) -> Self {
+        let wrong: HashSet<_> = (section.values().flatten())
+            .filter(|(_, found)| matches!(found.outcome, Outcome::Wrong(_)))
+            .map(|(name, _)| name)
+            .collect();
+        let names = space.variants();
+        let author_order: Vec<_> =
+            (0..names.len()).filter(|&at| !wrong.contains(&names[at])).collect();
+
+        let mut rankings = Vec::new();
+        for (shape, findings) in section {
+            let time = |variant: &usize| findings.get(&names[*variant])?.outcome.time();
+            let mut order = author_order.clone();
+            // A variant with no time here comes last, but stays: it may fit the real shape.
+            order.sort_by_cached_key(|variant| (time(variant).is_none(), time(variant)));
+            if let (Ok(shape), Some(_)) = (shape[..].try_into(), order.first().and_then(time)) {
+                rankings.push(Ranking::<N> { shape, order });
+            }
+        }
+        rankings.sort_by_key(|ranking| ranking.shape.map(bucket));
+
+        let mut buckets: Vec<Bucket<N>> = Vec::new();
+        for ranking in rankings {
+            let id = ranking.shape.map(bucket);
+            match buckets.last_mut() {
+                Some(last) if last.id == id => last.shapes.push(ranking),
+                _ => buckets.push(Bucket { id, shapes: vec![ranking] }),
+            }
+        }
+        let slots = if buckets.is_empty() { 0 } else { MEMO_SLOTS };
+        Self {
+            positions: buckets.iter().map(|bucket| bucket.id.map(position)).collect(),
+            memo: (0..slots).map(|_| AtomicU64::new(INDEX_MASK)).collect(),
+            buckets,
+            author_order,
+            why_untuned: String::new(),
+        }
+    }
+
+    /// The variants in the order to try for `shape`. It allocates nothing, takes no lock and makes no
+    /// call to the GPU, so it is as good during graph capture.
+    #[inline]
+    pub fn choose(&self, shape: [u64; N]) -> Choice<'_> {
+        let id = shape.map(bucket);
+        let Some(nearest) = self.nearest(id) else {
+            let basis = Basis::Untuned(&self.why_untuned);
+            return Choice { order: &self.author_order, basis };
+        };
+        // Shapes that were tuned within one bucket each keep their own winner.
+        let after = nearest.shapes.partition_point(|ranking| ranking.shape < shape);
+        let ranking = &nearest.shapes[after.min(nearest.shapes.len() - 1)];
+        let basis = if nearest.id == id { Basis::Tuned } else { Basis::Nearest };
+        Choice { order: &ranking.order, basis: basis(&ranking.shape) }
+    }
+
+    #[inline]
+    fn nearest(&self, id: [u8; N]) -> Option<&Bucket<N>> {
+        let hash = id.iter().fold(0, |hash: u64, &part| {
+            (hash.rotate_left(26) ^ u64::from(part)).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+        });
+        let slot = self.memo.get((hash >> (u64::BITS - MEMO_SLOTS.ilog2())) as usize)?;
+        let (tag, remembered) = (hash << INDEX_MASK.count_ones(), slot.load(Relaxed));
+        if remembered ^ tag < INDEX_MASK {
+            return self.buckets.get((remembered ^ tag) as usize);
+        }
+        let index = self.search(id);
+        slot.store(tag | INDEX_MASK.min(index as u64), Relaxed);
+        self.buckets.get(index)
+    }
+
+    fn search(&self, id: [u8; N]) -> usize {
+        let asked = id.map(position);
+        let distances = self.positions.iter().map(|tuned| distance(tuned, &asked));
+        distances.enumerate().min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(index, _)| index)
+    }
+}
+
+impl<const N: usize> fmt::Debug for Lookup<N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Lookup").field("buckets", &self.buckets.len()).finish_non_exhaustive()
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Basis<'a> {
+    Tuned(&'a [u64]),
+    Nearest(&'a [u64]),
+    Untuned(&'a str),
+}
+
+/// The order in which to try the variants for one shape. It prints as where that order comes from.
+#[derive(Clone, Copy, Debug)]
+pub struct Choice<'a> {
+    order: &'a [usize],
+    basis: Basis<'a>,
+}
+
+impl<'a> Choice<'a> {
+    /// The variants' positions, the winner first. None has been checked against the real shape yet.
+    #[inline]
+    pub fn order(&self) -> &'a [usize] {
+        self.order
+    }
+
+    /// Where the order comes from.
+    #[inline]
+    pub fn origin(&self) -> Origin {
+        match self.basis {
+            Basis::Tuned(_) => Origin::Tuned,
+            Basis::Nearest(_) => Origin::Nearest,
+            Basis::Untuned(_) => Origin::AuthorOrder,
+        }
+    }
+
+    /// The shape whose timings gave the order.
+    pub fn tuned_shape(&self) -> Option<&'a [u64]> {
+        match self.basis {
+            Basis::Tuned(shape) | Basis::Nearest(shape) => Some(shape),
+            Basis::Untuned(_) => None,
+        }
+    }
+
+    /// Calls `plan` with each variant in turn, until one fits the real shape. A refusal, a compiler's
+    /// error or invalid input passes to the runner-up.
+    ///
+    /// # Errors
+    /// The winner's error if none fits, or at once any error of another kind.
+    #[inline]
+    pub fn first_fit<T>(&self, mut plan: impl FnMut(usize) -> Result<T>) -> Result<T> {
+        let mut first_error = None;
+        for &variant in self.order {
+            match plan(variant) {
+                Err(error) if is_misfit(&error) => drop(first_error.get_or_insert(error)),
+                done => return done,
+            }
+        }
+        let all_wrong =
+            || Error::invalid("the tuning table marks the output of every variant as wrong");
+        Err(first_error.unwrap_or_else(all_wrong))
+    }
+}
+
+/// Whether `error` speaks against one variant, and not against the GPU or the installation.
+pub(super) fn is_misfit(error: &Error) -> bool {
+    matches!(error, Error::Refused { .. } | Error::Compile { .. } | Error::Invalid(_))
+}
+
+impl fmt::Display for Choice<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.basis {
+            Basis::Tuned(shape) => write!(f, "tuned at {}", ShapeText(shape)),
+            Basis::Nearest(shape) => {
+                write!(f, "from the nearest tuned shape, {}", ShapeText(shape))
+            }
+            Basis::Untuned(why) => write!(f, "in the author's order: {why}"),
+        }
+    }
+}
