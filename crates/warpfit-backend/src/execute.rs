@@ -29,7 +29,7 @@ impl DeclaredKernel {
         }
         entry.function.prepare(plan.smem())?;
         let mut params = Vec::with_capacity(args.size_hint().0 + 1);
-        params.extend(args.map(|arg| arg.pointer.cast_mut()));
+        params.extend(args.map(|arg| arg.pointer()));
         let explicit = params.len();
         for (launched, launch) in (0..).zip(plan.launches()) {
             params.truncate(explicit);
@@ -81,20 +81,11 @@ impl DeclaredKernel {
 }
 
 impl Entry {
-    /// A count cast to the wrong width is read with its neighbour's bytes, and no driver says so.
     #[inline]
     fn check_args<'a>(&self, args: impl Iterator<Item = RawArg<'a>> + Clone) -> Result<()> {
         let Some(sizes) = self.function.param_sizes() else { return Ok(()) };
         let sizes =
             &sizes[..sizes.len().saturating_sub(self.kernel.contract().takes_slice().into())];
-        let given = args.map(|arg| arg.size);
-        if given.clone().eq(sizes.iter().copied()) {
-            return Ok(());
-        }
-        let given: Vec<_> = given.collect();
-        Err(Error::invalid(format!(
-            "`{}` takes arguments of {sizes:?} bytes, and was given {given:?}",
-            self.kernel.name()
-        )))
+        crate::wrap::check_args(self.kernel.name(), sizes, args)
     }
 }

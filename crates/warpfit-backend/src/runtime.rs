@@ -21,7 +21,7 @@ pub struct RawStream {
 /// The bytes of one kernel argument.
 #[derive(Clone, Copy, Debug)]
 pub struct RawArg<'a> {
-    pub(crate) pointer: *const c_void,
+    pointer: *const c_void,
     pub(crate) size: usize,
     borrow: PhantomData<&'a ()>,
 }
@@ -36,6 +36,18 @@ impl<'a> RawArg<'a> {
             borrow: PhantomData,
         }
     }
+
+    /// Its entry in a launch's parameter array, which drivers only read through.
+    #[inline]
+    pub fn pointer(self) -> *mut c_void {
+        self.pointer.cast_mut()
+    }
+}
+
+/// Every size in a plan fits `u32`.
+#[inline]
+pub fn narrow(size: Dim3) -> [u32; 3] {
+    [size.x as u32, size.y as u32, size.z as u32]
 }
 
 /// A loaded kernel. It keeps its module alive.

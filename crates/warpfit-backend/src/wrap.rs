@@ -4,7 +4,7 @@ use std::panic::Location;
 
 use warpfit_core::{Contract, Kernel, Launch, LaunchPlanner, Request, Variant, Verdict};
 
-use crate::runtime::Function;
+use crate::runtime::{Function, RawArg};
 use crate::{Error, Result, hooks};
 
 /// The call that asked for a launch.
@@ -65,6 +65,23 @@ pub fn config(
         return Err(refused(warpfit_core::InvalidInput::new(problem).into()));
     }
     function.prepare(launch.smem).map(|()| Some(launch))
+}
+
+/// A count cast to the wrong width is read with its neighbour's bytes, and no driver says so.
+#[inline]
+pub fn check_args<'a>(
+    kernel: &str,
+    sizes: &[usize],
+    args: impl Iterator<Item = RawArg<'a>> + Clone,
+) -> Result<()> {
+    let given = args.map(|arg| arg.size);
+    if given.clone().eq(sizes.iter().copied()) {
+        return Ok(());
+    }
+    let given: Vec<_> = given.collect();
+    Err(Error::invalid(format!(
+        "`{kernel}` takes arguments of {sizes:?} bytes, and was given {given:?}"
+    )))
 }
 
 #[inline]

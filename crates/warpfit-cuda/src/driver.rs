@@ -9,6 +9,7 @@ use std::sync::LazyLock;
 
 use cudarc::driver::DriverError;
 use warpfit_backend::library::{Library, copy_text};
+pub(crate) use warpfit_backend::runtime::narrow;
 use warpfit_backend::{Error, Result};
 use warpfit_core::Dim3;
 
@@ -49,12 +50,6 @@ impl LaunchAttribute {
     pub fn cluster(blocks: Dim3) -> Self {
         Self::new(4, narrow(blocks))
     }
-}
-
-/// Every size in a plan fits `u32`.
-#[inline]
-pub(crate) fn narrow(size: Dim3) -> [u32; 3] {
-    [size.x as u32, size.y as u32, size.z as u32]
 }
 
 macro_rules! driver {

@@ -28,9 +28,22 @@ cfg_if::cfg_if! {
     }
 }
 
+cfg_if::cfg_if! {
+    if #[cfg(feature = "hip")] {
+        const HIP: Option<Backend> = Some(Backend {
+            vendor: Vendor::Amd,
+            device_count: warpfit_hip::device_count,
+            open: warpfit_hip::open,
+            compile: warpfit_hip::compile,
+        });
+    } else {
+        const HIP: Option<Backend> = None;
+    }
+}
+
 /// In the order in which their GPUs are numbered.
 pub(crate) fn all() -> impl Iterator<Item = Backend> {
-    [CUDA].into_iter().flatten()
+    [CUDA, HIP].into_iter().flatten()
 }
 
 /// Compiles `source` for `arch` through its vendor's compiler. It needs no GPU.

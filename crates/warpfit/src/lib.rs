@@ -40,3 +40,5 @@ pub use warpfit_backend::{Binary, DeclaredKernel, Error, Result, Source};
 pub use warpfit_core::*;
 #[cfg(feature = "cuda")]
 pub use warpfit_cuda as cuda;
+#[cfg(feature = "hip")]
+pub use warpfit_hip as hip;

@@ -1,0 +1,135 @@
+//! Ways A and B: a launch that is checked as written, or a config for the caller to launch.
+
+use std::panic::Location;
+
+use warpfit_backend::runtime::{Function, RawArg, narrow};
+use warpfit_backend::wrap;
+use warpfit_core::{Contract, Launch, Request, Rule, RuleSet};
+
+use crate::{Arg, HipFunction, HipStream, Result};
+
+/// The shape of one launch, with the fields of cudarc's type of this name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LaunchConfig {
+    /// The grid, in blocks.
+    pub grid_dim: (u32, u32, u32),
+    /// The block, in threads.
+    pub block_dim: (u32, u32, u32),
+    /// Bytes of dynamic shared memory.
+    pub shared_mem_bytes: u32,
+}
+
+impl LaunchConfig {
+    /// Every size of a planned launch fits `u32`.
+    #[inline]
+    pub(crate) fn of(launch: &Launch) -> Self {
+        Self {
+            grid_dim: narrow(launch.grid).into(),
+            block_dim: narrow(launch.block).into(),
+            shared_mem_bytes: launch.smem as u32,
+        }
+    }
+}
+
+/// Collects a kernel's arguments, and checks each launch before it makes it. Nothing is repaired.
+#[derive(Debug)]
+pub struct FitBuilder<'a> {
+    stream: &'a HipStream,
+    function: &'a HipFunction,
+    args: Vec<RawArg<'a>>,
+    allowed: RuleSet,
+}
+
+impl HipStream {
+    /// A. Launches a config as written, once it has passed every rule.
+    #[inline]
+    pub fn fit_builder<'a>(&'a self, function: &'a HipFunction) -> FitBuilder<'a> {
+        FitBuilder { stream: self, function, args: Vec::new(), allowed: RuleSet::default() }
+    }
+
+    /// B. A config for `request` that is repaired within `contract`, for the caller to launch.
+    /// `None` means that there is nothing to launch.
+    ///
+    /// # Errors
+    /// The launch does not fit, or only with slices or a recompile.
+    #[track_caller]
+    pub fn fit_config(
+        &self,
+        function: &HipFunction,
+        contract: Contract,
+        request: Request,
+    ) -> Result<Option<LaunchConfig>> {
+        self.require(function)?;
+        let launch = wrap::config(&*function.0, contract, &request, Location::caller())?;
+        Ok(launch.as_ref().map(LaunchConfig::of))
+    }
+
+    #[inline]
+    pub(crate) fn require(&self, function: &HipFunction) -> Result<()> {
+        self.context().require("the kernel", function.0.context())
+    }
+}
+
+impl<'a> FitBuilder<'a> {
+    /// Appends an argument.
+    #[inline]
+    pub fn arg(&mut self, arg: impl Arg<'a>) -> &mut Self {
+        self.args.push(arg.raw());
+        self
+    }
+
+    /// Switches off a [policy rule](Rule::is_policy). With [`Rule::EmptyGrid`], a grid of zero
+    /// launches nothing; otherwise it is an error, because it may be a count that wrapped.
+    pub fn allow(&mut self, rule: Rule) -> &mut Self {
+        self.allowed = self.allowed.with(rule);
+        self
+    }
+
+    /// Checks the launch, and makes it.
+    ///
+    /// # Errors
+    /// A rule is broken or the arguments have the wrong sizes, and nothing ran; or HIP fails.
+    ///
+    /// # Safety
+    /// The arguments must have the types of the kernel's parameters, and the kernel must stay
+    /// within its buffers and write only those passed as `&mut`.
+    #[track_caller]
+    #[inline]
+    pub unsafe fn launch(&mut self, config: LaunchConfig) -> Result<()> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.check_and_launch(config, false) }
+    }
+
+    /// As [`launch`](Self::launch), for blocks that wait for each other.
+    ///
+    /// # Errors
+    /// As there.
+    ///
+    /// # Safety
+    /// As there.
+    #[track_caller]
+    pub unsafe fn launch_cooperative(&mut self, config: LaunchConfig) -> Result<()> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.check_and_launch(config, true) }
+    }
+
+    #[track_caller]
+    #[inline]
+    unsafe fn check_and_launch(&self, config: LaunchConfig, cooperative: bool) -> Result<()> {
+        let function = &*self.function.0;
+        self.stream.require(self.function)?;
+        if let Some(sizes) = function.param_sizes() {
+            wrap::check_args(function.kernel().name(), sizes, self.args.iter().copied())?;
+        }
+        let mut request = Request::for_grid(config.grid_dim)
+            .block(config.block_dim)
+            .smem(config.shared_mem_bytes.into());
+        request.allowed = self.allowed;
+        if !wrap::check(function, &request, cooperative, Location::caller())? {
+            return Ok(());
+        }
+        let mut params: Vec<_> = self.args.iter().map(|arg| arg.pointer()).collect();
+        // SAFETY: the stream is borrowed and on the function's GPU. The caller vouches for the rest.
+        unsafe { function.enqueue(self.stream.as_raw(), config, cooperative, &mut params) }
+    }
+}

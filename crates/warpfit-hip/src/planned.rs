@@ -1,0 +1,70 @@
+//! Way C: a contract declared once, whose plans clamp, cap, switch and slice.
+
+use warpfit_backend::runtime::RawArg;
+use warpfit_core::{Contract, Plan, Request};
+
+use crate::{Arg, DeclaredKernel, HipFunction, HipStream, Result};
+
+/// Collects the arguments of a [`DeclaredKernel`], and launches it once.
+#[derive(Debug)]
+#[must_use = "nothing runs until `launch` or `execute`"]
+pub struct PlanBuilder<'a> {
+    stream: &'a HipStream,
+    kernel: &'a DeclaredKernel,
+    args: Vec<RawArg<'a>>,
+}
+
+impl HipStream {
+    /// C. Declares a kernel's contract once, for any stream of this GPU.
+    ///
+    /// # Errors
+    /// The kernel is on another GPU, or the contract has an offset axis and it takes no slice.
+    pub fn declare(&self, function: &HipFunction, contract: Contract) -> Result<DeclaredKernel> {
+        self.require(function)?;
+        DeclaredKernel::new(function.0.clone(), contract)
+    }
+
+    /// C. Starts a launch of a declared kernel.
+    #[inline]
+    pub fn plan_builder<'a>(&'a self, kernel: &'a DeclaredKernel) -> PlanBuilder<'a> {
+        PlanBuilder { stream: self, kernel, args: Vec::new() }
+    }
+}
+
+impl<'a> PlanBuilder<'a> {
+    /// Appends an argument. Leave out the slice of an offset kernel: each launch gets its own.
+    #[inline]
+    pub fn arg(mut self, arg: impl Arg<'a>) -> Self {
+        self.args.push(arg.raw());
+        self
+    }
+
+    /// Plans `request` and executes the plan, which it returns.
+    ///
+    /// # Errors
+    /// As [`DeclaredKernel::plan`] and [`execute`](Self::execute).
+    ///
+    /// # Safety
+    /// As [`execute`](Self::execute).
+    #[track_caller]
+    #[inline]
+    pub unsafe fn launch(self, request: Request) -> Result<Plan> {
+        let plan = self.kernel.plan(request)?;
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.execute(&plan) }.map(|()| plan)
+    }
+
+    /// Enqueues every launch of a plan that was made earlier.
+    ///
+    /// # Errors
+    /// The plan is for another device or kernel, the arguments have the wrong sizes, or HIP fails.
+    /// If a later slice fails, the error says how many were launched.
+    ///
+    /// # Safety
+    /// As [`FitBuilder::launch`](crate::FitBuilder::launch), and the contract must be true.
+    #[inline]
+    pub unsafe fn execute(self, plan: &Plan) -> Result<()> {
+        // SAFETY: the stream is borrowed, and the caller vouches for the rest.
+        unsafe { self.kernel.execute(plan, self.stream.raw(), self.args.iter().copied()) }
+    }
+}

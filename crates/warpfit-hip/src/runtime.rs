@@ -1,0 +1,90 @@
+//! An AMD GPU behind the traits that `warpfit::Gpu` is written against.
+
+use std::ptr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use warpfit_backend::runtime::{Function, Memory, Module, RawStream, Runtime};
+use warpfit_core::LaunchPlanner;
+
+use crate::{Binary, HipModule, HipSlice, HipStream, Result, Source};
+
+/// The traits are internal, so the public types do not implement them themselves.
+struct Internal<T>(T);
+
+/// A GPU with a stream of its own.
+pub fn open(ordinal: usize) -> Result<Arc<dyn Runtime>> {
+    Ok(Arc::new(Internal(crate::context(ordinal)?.new_stream()?)))
+}
+
+impl Runtime for Internal<HipStream> {
+    fn planner(&self) -> &LaunchPlanner {
+        self.0.context().planner()
+    }
+
+    fn stream(&self) -> RawStream {
+        self.0.raw()
+    }
+
+    fn compile(&self, source: &Source) -> Result<Binary> {
+        crate::compile(source, self.planner().device().arch())
+    }
+
+    fn load(&self, code: &[u8]) -> Result<Box<dyn Module>> {
+        Ok(Box::new(Internal(crate::load(self.0.context(), code)?)))
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Box<dyn Memory>> {
+        Ok(Box::new(Allocation { slice: self.0.alloc(bytes)?, stream: self.0.clone() }))
+    }
+
+    fn time(&self, work: &mut dyn FnMut() -> Result<()>) -> Result<Duration> {
+        let start = self.0.record_event()?;
+        work()?;
+        start.elapsed(&self.0.record_event()?)
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        self.0.synchronize()
+    }
+
+    fn is_capturing(&self) -> Result<bool> {
+        self.0.is_capturing()
+    }
+}
+
+impl Module for Internal<HipModule> {
+    fn function(&self, symbol: &str) -> Result<Arc<dyn Function>> {
+        Ok(self.0.load_function(symbol)?.0)
+    }
+}
+
+struct Allocation {
+    slice: HipSlice<u8>,
+    stream: HipStream,
+}
+
+impl Memory for Allocation {
+    fn address(&self) -> u64 {
+        self.slice.as_raw().addr() as u64
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        // SAFETY: the trait's callers stay within the allocation.
+        unsafe { self.stream.write(self.slice.as_raw(), bytes) }
+    }
+
+    fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
+        // SAFETY: as above.
+        unsafe { self.stream.read(self.slice.as_raw().wrapping_byte_add(offset), bytes) }
+    }
+
+    fn zero(&mut self) -> Result<()> {
+        self.stream.memset_zeros(&mut self.slice)
+    }
+
+    unsafe fn copy_from(&mut self, source: u64) -> Result<()> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.stream.copy(ptr::without_provenance_mut(source as usize), &mut self.slice) }
+    }
+}
