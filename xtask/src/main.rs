@@ -1,5 +1,6 @@
 //! Development tasks: `cargo xtask --help`.
 
+mod gpu;
 mod hip;
 mod process;
 mod standin;
@@ -10,8 +11,11 @@ use clap::Parser;
 /// warpfit's development tasks.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
-#[allow(clippy::enum_variant_names, reason = "they are the names of the commands")]
 enum Task {
+    /// Run the tests that need an NVIDIA GPU, or pack them for a machine that has one.
+    GpuTest(gpu::Selection),
+    /// Run the benchmarks on an NVIDIA GPU, or pack them for a machine that has one.
+    Bench(gpu::Selection),
     /// Run the tests that need AMD's runtime or the GPU compilers. Needs no GPU.
     HipTest(hip::Test),
     /// Print the shell exports that select the HIP stand-in and the GPU compilers.
@@ -24,6 +28,8 @@ enum Task {
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
+        Task::GpuTest(selection) => gpu::test(&selection),
+        Task::Bench(selection) => gpu::bench(&selection),
         Task::HipTest(test) => test.run(),
         Task::HipEnv => hip::print_exports(),
         Task::HipRecord => hip::record(),

@@ -1,0 +1,32 @@
+//! What the planner costs, and how fast its own choice of block is. Run by `cargo xtask bench`.
+
+mod choice;
+mod overhead;
+
+use std::error::Error;
+
+use warpfit::Source;
+use warpfit_tests::allocations::Counting;
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+fn main() -> Result<()> {
+    let context = warpfit::cuda::context(0)?;
+    // SAFETY: there is one stream, so there is nothing to order by events.
+    unsafe { context.disable_event_tracking() };
+    let device = warpfit::cuda::device(&context)?;
+    let source = Source::new("sweep.cu", include_str!("../../data/cuda/sweep.cu"));
+    let module = warpfit::cuda::load(&context, warpfit::compile(&source, device.arch())?.code())?;
+    let stream = context.new_stream()?;
+    println!("{device}");
+    overhead::run(&stream, &module)?;
+    choice::run(&stream, &module)
+}
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
