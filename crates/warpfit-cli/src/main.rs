@@ -1,8 +1,13 @@
 //! The `warpfit` command: arguments in, report out.
 
+mod compiled;
 mod devices;
+mod inspect;
 mod launch;
+mod names;
 mod output;
+mod port;
+mod progress;
 mod resolve;
 mod selftest;
 mod status;
@@ -24,6 +29,7 @@ use crate::status::Status;
 Examples:
   warpfit check --device mi300x --grid 4096 --num-warps 32
   warpfit plan --device mi300x --items 5000000000 --block 256 --indexing stride
+  warpfit port trace.json --to mi300x
   warpfit devices h100
 
 Exit status: 0 nothing fails (a repair included); 1 something fails;
@@ -49,6 +55,10 @@ Examples:
     Plan(launch::Args),
     /// Execute plans on each live GPU and verify the results
     Selftest(selftest::Args),
+    /// List the kernels of a compiled file, and their facts
+    Inspect(inspect::Args),
+    /// Would these Triton caches, binaries or traces run on another device?
+    Port(port::Args),
 }
 
 fn main() -> ExitCode {
@@ -58,6 +68,8 @@ fn main() -> ExitCode {
         Command::Check(args) => launch::run(Verb::Check, args, &mut out),
         Command::Plan(args) => launch::run(Verb::Plan, args, &mut out),
         Command::Selftest(args) => selftest::run(&args, &mut out),
+        Command::Inspect(args) => inspect::run(&args, &mut out),
+        Command::Port(args) => port::run(&args, &mut out),
     };
     let flushed = out.flush();
     result

@@ -42,6 +42,11 @@ impl Output {
         self.line(serde_json::to_string_pretty(value)?)
     }
 
+    /// For a report of many lines.
+    pub fn write(&mut self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+        self.attempt(|stream| write(stream))
+    }
+
     pub fn flush(&mut self) -> Result<()> {
         self.attempt(Write::flush)
     }

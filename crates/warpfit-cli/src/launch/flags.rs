@@ -9,8 +9,10 @@ use warpfit::batch::{Count, IndexingFlag, List, Query, Size};
 use warpfit::{Arch, Axis, BlockRule, GridPolicy, IndexWidth, Lanes, Rule};
 use warpfit_formats::text;
 
+use super::from_file::FromFile;
+
 const LAUNCH: &str = "The launch (a SIZE is 4, 4,2 or 4x2x3; missing axes are 1)";
-const FACTS: &str = "Facts of the kernel (what is left out is reported as unchecked)";
+pub const FACTS: &str = "Facts of the kernel (what is left out is reported as unchecked)";
 const CONTRACT: &str = "The kernel's contract (every repair needs its permission)";
 
 #[derive(clap::Args)]
@@ -53,6 +55,8 @@ pub struct Flags {
     #[arg(long, value_name = "FILE", help_heading = LAUNCH)]
     variants: Option<PathBuf>,
 
+    #[command(flatten)]
+    pub from_file: FromFile,
     /// Static shared memory
     #[arg(long, value_name = "BYTES", help_heading = FACTS)]
     static_smem: Option<Count>,

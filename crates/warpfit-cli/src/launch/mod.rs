@@ -1,6 +1,7 @@
 //! `warpfit check` and `warpfit plan`.
 
 mod flags;
+mod from_file;
 mod text;
 
 use std::fs::File;
@@ -12,6 +13,7 @@ use serde_json::json;
 use warpfit::batch::{Answer, Query};
 use warpfit_formats::text::TextReader;
 
+use self::from_file::{Binaries, FromFile};
 use crate::output::Output;
 use crate::resolve::Devices;
 use crate::status::Status;
@@ -36,11 +38,12 @@ pub struct Args {
 }
 
 pub fn run(verb: Verb, args: Args, out: &mut Output) -> Result<Status> {
+    let from_file = args.flags.from_file.clone();
     let query = args.flags.into_query()?;
     if let Some(path) = &args.batch {
-        return batch(verb, path, &query, out);
+        return batch(verb, path, &query, &from_file, out);
     }
-    let answer = answer(verb, &query, &mut Devices::default())?;
+    let answer = answer(verb, query, &from_file, &mut Known::default())?;
     if args.json {
         out.json(&answer)?;
     } else {
@@ -49,15 +52,29 @@ pub fn run(verb: Verb, args: Args, out: &mut Output) -> Result<Status> {
     Ok(answer.verdict.into())
 }
 
-fn answer(verb: Verb, query: &Query, devices: &mut Devices) -> Result<Answer> {
-    let planner = query.planner(|name| devices.get(name))?;
+/// What earlier lines have looked up.
+#[derive(Default)]
+struct Known {
+    devices: Devices,
+    binaries: Binaries,
+}
+
+fn answer(verb: Verb, query: Query, from_file: &FromFile, known: &mut Known) -> Result<Answer> {
+    let planner = query.planner(|name| known.devices.get(name))?;
+    let query = query.over(&from_file.facts(planner.device(), &mut known.binaries)?);
     Ok(match verb {
         Verb::Check => query.check(&planner)?,
         Verb::Plan => query.plan(&planner)?,
     })
 }
 
-fn batch(verb: Verb, path: &Path, defaults: &Query, out: &mut Output) -> Result<Status> {
+fn batch(
+    verb: Verb,
+    path: &Path,
+    defaults: &Query,
+    from_file: &FromFile,
+    out: &mut Output,
+) -> Result<Status> {
     let unreadable = || format!("cannot read {}", path.display());
     let source: Box<dyn Read> = match path.to_str() {
         Some("-") => Box::new(io::stdin().lock()),
@@ -66,7 +83,7 @@ fn batch(verb: Verb, path: &Path, defaults: &Query, out: &mut Output) -> Result<
     // Whoever feeds a pipe may wait for each answer before writing the next line.
     let answers_at_once = !path.is_file();
     let mut reader = TextReader::new(source).with_context(unreadable)?;
-    let (mut devices, mut status) = (Devices::default(), Status::NothingJudged);
+    let (mut known, mut status) = (Known::default(), Status::NothingJudged);
     let mut line = String::new();
     for number in 1_u64.. {
         line.clear();
@@ -78,8 +95,12 @@ fn batch(verb: Verb, path: &Path, defaults: &Query, out: &mut Output) -> Result<
         if text.is_empty() {
             continue;
         }
-        let query = Query::from_json(text).map_err(Into::into);
-        match query.and_then(|query| answer(verb, &query.over(defaults), &mut devices)) {
+        let mut answer_line = || {
+            let mut keys = serde_json::from_str(text).context("not JSON")?;
+            let from_file = from_file.take_from(&mut keys)?;
+            answer(verb, Query::from_value(&keys)?.over(defaults), &from_file, &mut known)
+        };
+        match answer_line() {
             Ok(answer) => {
                 status = status.max(answer.verdict.into());
                 out.json(&answer)?;

@@ -1,0 +1,147 @@
+//! What `port` concludes about one kernel. Each field is a JSON key.
+
+use serde::Serialize;
+use warpfit::{Grouped, Headroom, Rule, Violation};
+
+use super::owner::Owner;
+
+/// In the order in which they need attention.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Fails,
+    Unknown,
+    Fits,
+    Replaced,
+}
+
+impl Verdict {
+    pub const ALL: [Self; 4] = [Self::Fails, Self::Unknown, Self::Fits, Self::Replaced];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Fails => "fails",
+            Self::Unknown => "unknown",
+            Self::Fits => "fits",
+            Self::Replaced => "replaced",
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Assessment {
+    /// As stored.
+    pub name: String,
+    pub short_name: String,
+    pub verdict: Verdict,
+    pub owner: Owner,
+    pub triton: bool,
+    pub launches: u64,
+    pub launches_with_geometry: u64,
+    pub violations: Vec<Finding>,
+    /// Limits that are broken only if the target's compiler or framework chooses as the source's did.
+    pub forecasts: Vec<Finding>,
+    /// What prevents `fits`, apart from the forecasts.
+    pub undecided: Vec<String>,
+    pub notes: Vec<String>,
+    pub headroom: Option<Nearest>,
+    /// The most blocks on x, for a kernel whose block is known and whose grid is not.
+    pub max_grid_x: Option<u64>,
+    /// The most shared memory that a launch of it was seen to use.
+    pub smem: Option<u64>,
+    #[serde(skip)]
+    pub readable_name: String,
+}
+
+/// The worst breach of one rule.
+#[derive(Serialize)]
+pub struct Finding {
+    #[serde(flatten)]
+    pub violation: Violation,
+    pub repair: String,
+    pub needs_recompile: bool,
+    /// A smaller grid is right only for a kernel that strides or takes an offset.
+    pub needs_stride: bool,
+    /// The launches that were seen to break the rule.
+    pub launches: u64,
+    /// The file, or the call site of a recorded launch.
+    pub source: String,
+}
+
+/// The limit that a kernel's grid meets first as it grows.
+#[derive(Clone, Copy, Serialize)]
+pub struct Nearest {
+    pub multiple: f64,
+    #[serde(flatten)]
+    pub limit: Headroom,
+}
+
+impl Assessment {
+    /// The findings to show: one that only repeats another in other words is left out.
+    pub fn distinct(findings: &[Finding]) -> impl Iterator<Item = &Finding> {
+        let has = |rule| findings.iter().any(|finding| finding.violation.rule() == rule);
+        findings.iter().filter(move |finding| match finding.violation.rule() {
+            Rule::LaunchBounds | Rule::BlockDim => !has(Rule::ThreadsPerBlock),
+            Rule::ThreadsPerLaunch => !has(Rule::ThreadsPerAxis),
+            _ => true,
+        })
+    }
+
+    /// Sorts what needs action first: the user's own and most launched kernels, then the nearest limits.
+    pub fn rank(&self) -> impl Ord + use<> {
+        let only_needs_a_build =
+            self.violations.iter().all(|finding| finding.violation.rule() == Rule::Arch);
+        let room = self
+            .headroom
+            .filter(|_| self.verdict == Verdict::Fits)
+            .map_or(f64::INFINITY, |nearest| nearest.multiple);
+        // Positive floats sort as their bits do.
+        (
+            self.verdict,
+            only_needs_a_build,
+            self.forecasts.is_empty(),
+            room.to_bits(),
+            self.owner,
+            std::cmp::Reverse(self.launches),
+        )
+    }
+}
+
+impl Finding {
+    pub fn needs(&self) -> &'static str {
+        match (self.needs_stride, self.needs_recompile) {
+            (true, _) => {
+                "a kernel that strides or takes an offset; a smaller grid alone drops work"
+            }
+            (false, true) => "a recompile",
+            (false, false) => "another launch, and no recompile if the kernel is right for it",
+        }
+    }
+}
+
+impl Nearest {
+    /// A grid of exactly the limit was capped by its author, and will not grow.
+    pub fn looks_clamped(&self) -> bool {
+        self.limit.blocks == self.limit.max_blocks.into()
+    }
+
+    /// `13.9×`, rounded down so that it never promises too much.
+    pub fn times(&self) -> String {
+        match self.multiple {
+            multiple if multiple < 10.0 => format!("{:.2}×", (multiple * 100.0).floor() / 100.0),
+            multiple if multiple < 100.0 => format!("{:.1}×", (multiple * 10.0).floor() / 10.0),
+            multiple => format!("{}×", Grouped(multiple as u64)),
+        }
+    }
+
+    pub fn describe(&self) -> String {
+        let Headroom { rule, axis, blocks, max_blocks, .. } = self.limit;
+        let place = axis.map_or("in all".to_owned(), |axis| format!("on {axis}"));
+        let clamped = if self.looks_clamped() {
+            "; exactly at the limit, which looks like a deliberate cap"
+        } else {
+            ""
+        };
+        format!("{} of {} blocks {place} ({rule}){clamped}", Grouped(blocks), Grouped(max_blocks))
+    }
+}

@@ -1,0 +1,122 @@
+//! Launches that a profiler saw.
+
+use warpfit::{Contract, Dim3, Facts, Grouped, Kernel, Request, Rule, Violation};
+use warpfit_formats::trace::{Geometry, Shape};
+
+use super::{Hearing, triton_contract};
+use crate::port::evidence::Seen;
+use crate::port::repair;
+
+impl Hearing<'_> {
+    pub(super) fn traced(&mut self, seen: &Seen<Shape>) {
+        let (shape, origin) = (seen.what, self.judge.sources[seen.source].gpu);
+        let is_native = origin.is(self.target);
+        shape.shared.iter().for_each(|shared| self.saw_smem(shared.stated));
+        if !self.admits(is_native) {
+            return;
+        }
+        let threads = Dim3::from(shape.block).product();
+        let traced_warps = (self.result.triton
+            && !is_native
+            && threads.is_multiple_of(origin.lanes.max(1).into()))
+        .then(|| u64::try_from(threads / u128::from(origin.lanes.max(1))).unwrap_or(u64::MAX));
+        // Where the kernel was also compiled for the target, the trace adds only its grid.
+        let native_warps =
+            self.native_entries.iter().map(|entry| u64::from(entry.metadata.num_warps)).max();
+        let has_own_build = !is_native && native_warps.is_some();
+        let warps = native_warps.filter(|_| has_own_build).or(traced_warps);
+
+        let mut facts = Facts::new();
+        facts.registers = shape.registers.filter(|_| !has_own_build).map(u64::from);
+        facts.large_clusters = true;
+        let contract = if warps.is_some() { triton_contract() } else { Contract::new() };
+        let kernel = Kernel::new(&self.result.short_name, facts, contract);
+        let request_for = |shape: Shape| {
+            let request = Request::for_grid(shape.grid);
+            let request =
+                warps.map_or(request.block(shape.block), |warps| request.num_warps(warps));
+            shape.cluster.map_or(request, |cluster| request.cluster(cluster))
+        };
+        let (lenient, strict) = readings(shape);
+        let shared = shape.shared.filter(|_| !has_own_build);
+        let certain = request_for(lenient).smem(shared.map_or(0, |shared| shared.least));
+        // What ran on this architecture was within its shared memory, however it was rounded.
+        let possible = request_for(strict)
+            .smem(shared.map_or(0, |shared| if is_native { shared.least } else { shared.most }));
+
+        let is_flat = shape.geometry == Geometry::Flattened;
+        let broken: Vec<_> = self
+            .check(&kernel, &certain)
+            .into_iter()
+            .filter(|v| !is_flat || v.axis().is_none())
+            .collect();
+        for violation in self.check(&kernel, &possible) {
+            if broken.iter().all(|certain| certain.rule() != violation.rule()) {
+                self.doubt(doubt_about(&violation, &shape));
+            }
+        }
+        let stated = self.check(&kernel, &certain.smem(shared.map_or(0, |shared| shared.stated)));
+        for violation in stated
+            .into_iter()
+            .filter(|v| broken.iter().any(|b| (b.rule(), b.axis()) == (v.rule(), v.axis())))
+        {
+            let is_forecast = self.is_forecast(&violation, is_native);
+            if !is_forecast
+                && violation.rule() == Rule::SharedMemory
+                && !self.result.triton
+                && !self.result.name.contains(['(', '<'])
+            {
+                self.note("if this is a Triton kernel, say so with --triton: its shared memory then changes with the target");
+            }
+            let mut finding = self.finding(violation, seen);
+            if finding.violation.rule() == Rule::SharedMemory {
+                finding.repair = repair::less_smem(&finding.violation);
+            }
+            self.record(finding, is_forecast);
+        }
+        if shape.shared.is_none() && !is_native && !has_own_build {
+            self.doubt("the trace does not record its shared memory");
+        }
+        if self.result.triton {
+            self.doubt_foreign_triton(is_native || has_own_build);
+        }
+        self.measure(&kernel, &certain);
+    }
+}
+
+/// The mildest and the harshest launch that the profiler's figures can stand for.
+fn readings(shape: Shape) -> (Shape, Shape) {
+    match shape.geometry {
+        Geometry::Exact => (shape, shape),
+        Geometry::GridUnitUnknown => (shape.with_grid_in_threads(), shape),
+        Geometry::Flattened => {
+            // No axis has lower limits than z.
+            let mut on_z = shape;
+            on_z.grid.reverse();
+            on_z.block.reverse();
+            on_z.cluster = shape.cluster.map(|[x, y, z]| [z, y, x]);
+            (shape, on_z)
+        }
+    }
+}
+
+fn doubt_about(violation: &Violation, shape: &Shape) -> String {
+    let rule = violation.rule();
+    match (shape.shared.filter(|_| rule == Rule::SharedMemory), shape.geometry) {
+        (Some(shared), _) if shared.most == u64::MAX => {
+            "the trace records only part of its shared memory".to_owned()
+        }
+        (Some(shared), _) => format!(
+            "the profiler rounded its shared memory, which is {} to {} bytes where {} fit: export sizes in bytes",
+            Grouped(shared.least),
+            Grouped(shared.most),
+            Grouped(violation.limit())
+        ),
+        (None, Geometry::Flattened) => {
+            format!("the trace has only the product of the axes, and {rule} depends on each axis")
+        }
+        (None, _) => format!(
+            "the trace does not say whether its grid counts blocks or work-items, and {rule} depends on that"
+        ),
+    }
+}

@@ -1,0 +1,213 @@
+//! `warpfit port`: would these Triton caches, binaries or traces run on another GPU?
+
+mod assessment;
+mod evidence;
+mod html;
+mod judge;
+mod owner;
+mod repair;
+mod report;
+mod text;
+
+use std::fs::{self, File};
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail};
+use clap::ValueEnum;
+use warpfit::{LaunchPlanner, Rule};
+
+use self::assessment::Verdict;
+use self::evidence::{Evidence, Problem};
+use self::judge::Judge;
+use self::owner::Owner;
+use self::report::Report;
+use crate::names::{Name, Pattern, printable};
+use crate::output::Output;
+use crate::resolve;
+use crate::status::Status;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+A KERNEL is a name as the report shows it, bare or in full, in which * stands for any text.
+
+Examples:
+  warpfit port trace.json.gz --to mi300x
+  warpfit port ~/.triton/cache trace.json --to mi300x --html report.html
+  warpfit port launches.csv --to gfx942 --owner 'my_cutlass_*=yours' --ignore 'debug_*'")]
+pub struct Args {
+    /// Files or folders: Triton caches, compiled code, profiler traces, launch records. `-` is stdin
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// The target: a catalogue name, a device file, or live[:N]
+    #[arg(long, alias = "device", value_name = "DEVICE")]
+    to: String,
+    /// Say whose a kernel is: yours, framework or library. The last match counts
+    #[arg(long, value_name = "KERNEL=OWNER", value_parser = parse_owner)]
+    owner: Vec<(Pattern, Owner)>,
+    /// Say that a traced kernel is Triton's, so that it is judged by warps
+    #[arg(long, value_name = "KERNEL")]
+    triton: Vec<Pattern>,
+    /// Leave a kernel out
+    #[arg(long, value_name = "KERNEL")]
+    ignore: Vec<Pattern>,
+    /// Leave out the kernels listed in a file, one a line; lines that start with # are comments
+    #[arg(long, value_name = "FILE")]
+    ignore_file: Vec<PathBuf>,
+    /// Switch off a policy rule: threads-per-launch or empty-grid
+    #[arg(long, value_name = "RULE", value_delimiter = ',', value_parser = parse_policy_rule)]
+    allow: Vec<Rule>,
+    /// List every kernel, replaced ones too
+    #[arg(long)]
+    all: bool,
+    /// Write the report as JSON
+    #[arg(long)]
+    json: bool,
+    /// Write the report as one web page, to FILE or else to stdout
+    #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "-")]
+    html: Option<PathBuf>,
+}
+
+fn parse_owner(text: &str) -> Result<(Pattern, Owner)> {
+    let parsed = text.rsplit_once('=').and_then(|(kernel, owner)| {
+        Some((Pattern::new(kernel), Owner::from_str(owner.trim(), true).ok()?))
+    });
+    parsed.context("write KERNEL=yours, KERNEL=framework or KERNEL=library")
+}
+
+fn parse_policy_rule(text: &str) -> Result<Rule> {
+    Some(text.parse::<Rule>()?)
+        .filter(|rule| rule.is_policy())
+        .context("that is a limit of the device, not a policy")
+}
+
+pub fn run(args: &Args, out: &mut Output) -> Result<Status> {
+    let page_file = args.page_file()?;
+    let planner = LaunchPlanner::new(resolve::device(&args.to)?);
+    let ignore = args.ignore_list()?;
+    let evidence = Evidence::gather(&args.paths);
+    if evidence.sources.is_empty()
+        || (evidence.kernels.is_empty() && !evidence.unreadable.is_empty())
+    {
+        let status = complain(evidence.unreadable.iter().chain(&evidence.passed_over));
+        if status == Status::BadInput {
+            return Ok(status);
+        }
+    }
+    let report = args.judge(&planner, evidence, &ignore);
+
+    if let Some(path) = page_file {
+        let mut page = Vec::new();
+        html::write(&mut page, &report)?;
+        fs::write(path, page).with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    if args.json {
+        out.json(&report)?;
+    } else if args.html.is_some() && page_file.is_none() {
+        out.write(|out| html::write(out, &report))?;
+    } else {
+        out.write(|out| text::write(out, &report, args.all))?;
+    }
+    if !report.unreadable.is_empty() {
+        out.flush()?;
+        return Ok(complain(&report.unreadable));
+    }
+    Ok(match report.outcome() {
+        Verdict::Fails => Status::Fails,
+        Verdict::Unknown => Status::NothingJudged,
+        Verdict::Fits | Verdict::Replaced => Status::Passes,
+    })
+}
+
+/// Prints an error for each file.
+fn complain<'a>(problems: impl IntoIterator<Item = &'a Problem>) -> Status {
+    let error = |Problem { path, message }: &Problem| {
+        anyhow!(printable(&format!("cannot read {path}: {message}")))
+    };
+    problems
+        .into_iter()
+        .map(|problem| Status::report(&error(problem)))
+        .max()
+        .unwrap_or(Status::Passes)
+}
+
+impl Args {
+    /// The file that `--html` names, unless the page goes to stdout.
+    fn page_file(&self) -> Result<Option<&Path>> {
+        let is_page = |path: &Path| {
+            path.extension().is_some_and(|end| {
+                end.eq_ignore_ascii_case("html") || end.eq_ignore_ascii_case("htm")
+            })
+        };
+        match self.html.as_deref() {
+            Some(path) if path == Path::new("-") && self.json => {
+                bail!("--json and --html cannot share stdout: give --html a file")
+            }
+            Some(path) if path == Path::new("-") => Ok(None),
+            // In `--html a.json b.json` the first input is taken for the page.
+            Some(path) if !is_page(path) && path.metadata().is_ok_and(|file| file.len() > 0) => {
+                bail!(
+                    "--html would overwrite {}, which is not a web page; if it is an input, put --html last",
+                    path.display()
+                )
+            }
+            path => Ok(path),
+        }
+    }
+
+    fn ignore_list(&self) -> Result<Vec<Pattern>> {
+        let mut patterns = self.ignore.clone();
+        for path in &self.ignore_file {
+            let text = File::open(path)
+                .map_err(Into::into)
+                .and_then(warpfit_formats::text::read_to_string);
+            let text = text.with_context(|| format!("cannot read {}", path.display()))?;
+            patterns.extend(
+                text.lines()
+                    .map(str::trim)
+                    .filter(|line| !line.is_empty() && !line.starts_with('#'))
+                    .map(Pattern::new),
+            );
+        }
+        Ok(patterns)
+    }
+
+    fn judge(&self, planner: &LaunchPlanner, evidence: Evidence, ignore: &[Pattern]) -> Report {
+        let judge = Judge { planner, sources: &evidence.sources, allowed: &self.allow };
+        let mut unmatched: Vec<_> = self
+            .owner
+            .iter()
+            .map(|(pattern, _)| pattern)
+            .chain(&self.triton)
+            .chain(ignore)
+            .collect();
+        let (mut kernels, mut ignored) = (Vec::new(), Vec::new());
+        for (stored, kernel) in &evidence.kernels {
+            let name = Name::new(stored);
+            let matches = |pattern: &Pattern| pattern.matches(stored, &name);
+            unmatched.retain(|pattern| !matches(pattern));
+            if ignore.iter().any(matches) {
+                ignored.push(stored.clone());
+                continue;
+            }
+            let guess = Owner::guess(&name);
+            let is_inductors = guess == Owner::Framework && name.qualified.starts_with("triton_");
+            let is_triton = kernel.is_triton || is_inductors || self.triton.iter().any(matches);
+            // No vendor's library is written in Triton or launched through warpfit, whatever its name.
+            let is_written_here = is_triton || !kernel.recorded.is_empty();
+            let stated =
+                self.owner.iter().rfind(|(pattern, _)| matches(pattern)).map(|(_, owner)| *owner);
+            let owner = stated.unwrap_or(if is_written_here && !is_inductors {
+                Owner::Yours
+            } else {
+                guess
+            });
+            kernels.push(judge.assess(stored, name, owner, is_triton, kernel));
+        }
+        let mut report = Report::new(planner.device(), evidence, kernels, ignored);
+        report
+            .warnings
+            .extend(unmatched.iter().map(|pattern| format!("no kernel matches `{pattern}`")));
+        report
+    }
+}

@@ -1,0 +1,95 @@
+//! What to change, and what the change needs.
+
+use warpfit::{Device, Grouped, Rule, Violation};
+use warpfit_formats::triton::Metadata;
+
+use super::assessment::Finding;
+use super::evidence::TritonEntry;
+use super::owner::Owner;
+
+pub fn is_grid_rule(rule: Rule) -> bool {
+    matches!(rule, Rule::GridDim | Rule::ThreadsPerAxis | Rule::ThreadsPerLaunch)
+}
+
+/// The core's help is the repair, apart from what only Triton's users can act on.
+pub fn finding(violation: Violation, is_triton: bool, launches: u64, source: &str) -> Finding {
+    let rule = violation.rule();
+    let is_launch_only = matches!(
+        rule,
+        Rule::BlockDim
+            | Rule::ThreadsPerBlock
+            | Rule::LaunchBounds
+            | Rule::BlockRule
+            | Rule::EmptyGrid
+            | Rule::Coverage
+    );
+    Finding {
+        repair: match rule {
+            Rule::Cluster if is_triton => "num_ctas = 1 fits".to_owned(),
+            _ => violation.help().to_owned(),
+        },
+        needs_recompile: !is_grid_rule(rule) && (is_triton || !is_launch_only),
+        needs_stride: is_grid_rule(rule),
+        launches,
+        source: source.to_owned(),
+        violation,
+    }
+}
+
+pub fn call_it_a_forecast(finding: &mut Finding, owner: Owner, target: &Device) {
+    let arch = target.arch();
+    finding.repair = match (owner, finding.violation.rule()) {
+        (Owner::Framework, _) => format!(
+            "the framework tunes this kernel again for {arch}; only a trace from there can tell"
+        ),
+        (_, Rule::SharedMemory | Rule::Registers) => {
+            format!(
+                "the compiler chose this figure for another architecture; compile for {arch} to learn the real one"
+            )
+        }
+        _ => format!(
+            "this configuration has no build for {arch}; if it is still in use, {}",
+            finding.repair
+        ),
+    };
+}
+
+/// A trace has the sum of static and dynamic shared memory, so its repair speaks of the sum.
+pub fn less_smem(violation: &Violation) -> String {
+    let excess = Grouped(violation.requested().saturating_sub(violation.limit()));
+    format!(
+        "use at least {excess} bytes less, static and dynamic together: a smaller tile, or fewer stages"
+    )
+}
+
+/// The most pipeline stages whose shared memory `fits`: as compiled if the cache has it, or else estimated.
+pub fn fewer_stages(
+    entry: &Metadata,
+    cache: &[&TritonEntry],
+    fits: impl Fn(u64) -> bool,
+) -> String {
+    let stages = u64::from(entry.num_stages.unwrap_or(1));
+    // From sm_90 on Triton keeps a tile buffer for each stage, and elsewhere one fewer.
+    let sm = entry.arch.as_deref().and_then(|arch| {
+        arch.strip_prefix("sm_")?.trim_end_matches(['a', 'f']).parse::<u32>().ok()
+    });
+    let buffers = |stages: u64| {
+        if sm.is_some_and(|sm| (90..120).contains(&sm)) { stages } else { stages - 1 }.max(1)
+    };
+    let mut estimates = (1..stages.min(64))
+        .rev()
+        .map(|fewer| (fewer, (entry.shared / buffers(stages)) * buffers(fewer)));
+    let Some((fewer, bytes)) = estimates.find(|&(_, bytes)| fits(bytes)) else {
+        return "fewer stages are unlikely to be enough: use a smaller tile, and recompute the grid".to_owned();
+    };
+    let is_in_cache = cache.iter().map(|other| &other.metadata).any(|other| {
+        (other.num_stages.map(u64::from), other.num_warps, other.shared)
+            == (Some(fewer), entry.num_warps, bytes)
+    });
+    let certainty =
+        if is_in_cache { "fits, as the cache shows:" } else { "should fit, at an estimated" };
+    format!(
+        "num_stages = {fewer} {certainty} {} bytes; or use a smaller tile, and recompute the grid",
+        Grouped(bytes)
+    )
+}

@@ -1,0 +1,240 @@
+//! The whole report, and the sentences that its text and HTML forms share.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+use warpfit::{Device, Grouped};
+
+use super::assessment::{Assessment, Finding, Verdict};
+use super::evidence::{Evidence, Problem, Source};
+use super::owner::Owner;
+use crate::compiled;
+use crate::names::printable;
+
+/// Each field is a JSON key.
+#[derive(Serialize)]
+pub struct Report {
+    pub device: String,
+    pub answer: String,
+    pub launches: u64,
+    pub launches_with_geometry: u64,
+    /// What needs action comes first.
+    pub kernels: Vec<Assessment>,
+    pub ignored: Vec<String>,
+    pub warnings: Vec<String>,
+    pub not_checked: Vec<String>,
+    pub sources: Vec<Source>,
+    pub passed_over: Vec<Problem>,
+    pub unreadable: Vec<Problem>,
+    pub unrelated_files: u64,
+    pub smem_limit: u64,
+}
+
+/// `1 kernel`, `1,024 kernels`.
+pub fn counted(count: impl TryInto<u64>, one: &str, many: &str) -> String {
+    let count = count.try_into().unwrap_or(u64::MAX);
+    format!("{} {}", Grouped(count), if count == 1 { one } else { many })
+}
+
+impl Report {
+    pub fn new(
+        target: &Device,
+        evidence: Evidence,
+        mut kernels: Vec<Assessment>,
+        ignored: Vec<String>,
+    ) -> Self {
+        kernels.sort_by_cached_key(Assessment::rank);
+        let total = |count: fn(&super::evidence::KernelEvidence) -> u64| {
+            evidence.kernels.values().map(count).fold(0, u64::saturating_add)
+        };
+        let mut report = Self {
+            device: target.name().to_owned(),
+            answer: String::new(),
+            launches: total(|kernel| kernel.launches),
+            launches_with_geometry: total(|kernel| kernel.launches_with_geometry),
+            warnings: missing_code(target, &evidence).into_iter().collect(),
+            not_checked: blind_spots(target, &evidence, &kernels),
+            kernels,
+            ignored,
+            sources: evidence.sources,
+            passed_over: evidence.passed_over,
+            unreadable: evidence.unreadable,
+            unrelated_files: evidence.unrelated_files,
+            smem_limit: target.limits().max_smem_per_block,
+        };
+        report.answer = report.answer();
+        report
+    }
+
+    pub fn with(&self, verdict: Verdict) -> impl Iterator<Item = &Assessment> + Clone {
+        self.kernels.iter().filter(move |kernel| kernel.verdict == verdict)
+    }
+
+    pub fn count(&self, verdict: Verdict) -> usize {
+        self.with(verdict).count()
+    }
+
+    /// The verdict on everything: `Fails`, `Fits`, or `Unknown` if nothing could be judged.
+    pub fn outcome(&self) -> Verdict {
+        if self.count(Verdict::Fails) > 0 {
+            Verdict::Fails
+        } else if self.count(Verdict::Unknown) < self.kernels.len()
+            || (self.kernels.is_empty() && !self.ignored.is_empty())
+        {
+            Verdict::Fits
+        } else {
+            Verdict::Unknown
+        }
+    }
+
+    fn answer(&self) -> String {
+        let (device, all) =
+            (printable(&self.device), counted(self.kernels.len(), "kernel", "kernels"));
+        let [fails, unknown] =
+            [Verdict::Fails, Verdict::Unknown].map(|verdict| self.count(verdict));
+        let answer = match self.outcome() {
+            Verdict::Fails => format!(
+                "{} of {all} {} on {device}",
+                Grouped(fails as u64),
+                if fails == 1 { "fails" } else { "fail" }
+            ),
+            Verdict::Unknown if self.kernels.is_empty() => {
+                format!("Nothing could be judged for {device}: the input holds no kernel")
+            }
+            Verdict::Unknown => format!("Nothing could be decided for {device}: {all} unknown"),
+            _ if unknown > 0 => format!(
+                "No failure found on {device}, but {} of {all} could not be decided",
+                Grouped(unknown as u64)
+            ),
+            _ => format!("No kernel breaks a launch limit of {device}"),
+        };
+        match self.unreadable.len() {
+            0 => answer,
+            files => format!("{answer}; {} could not be read", counted(files, "file", "files")),
+        }
+    }
+
+    /// What the verdicts rest on.
+    pub fn coverage(&self) -> Vec<String> {
+        let formats: BTreeSet<_> = self.sources.iter().map(|source| source.format).collect();
+        let gpus: BTreeSet<_> =
+            self.sources.iter().filter_map(|source| source.recorded_on.as_deref()).collect();
+        let list =
+            |items: BTreeSet<&str>| printable(&items.into_iter().collect::<Vec<_>>().join(", "));
+        let recorded_on =
+            if gpus.is_empty() { String::new() } else { format!(", recorded on {}", list(gpus)) };
+        let mut lines = vec![format!(
+            "{} ({}){recorded_on}",
+            counted(self.sources.len(), "file", "files"),
+            list(formats)
+        )];
+        if self.launches > 0 {
+            let launches = counted(self.launches, "launch", "launches");
+            lines.push(format!(
+                "{} of {launches} with a grid and a block",
+                Grouped(self.launches_with_geometry)
+            ));
+        }
+        if !self.ignored.is_empty() {
+            lines.push(format!(
+                "{} on the ignore list",
+                counted(self.ignored.len(), "kernel", "kernels")
+            ));
+        }
+        if self.unrelated_files > 0 {
+            lines.push(format!(
+                "{} passed over",
+                counted(self.unrelated_files, "file of another kind", "files of other kinds")
+            ));
+        }
+        let gaps = self.passed_over.iter().chain(&self.unreadable);
+        lines.extend(
+            gaps.map(|Problem { path, message }| {
+                printable(&format!("not read: {path}: {message}"))
+            }),
+        );
+        lines
+    }
+
+    /// Why the replaced kernels are no cause for alarm.
+    pub fn about_replaced(&self) -> String {
+        let large = self
+            .with(Verdict::Replaced)
+            .filter(|kernel| kernel.smem > Some(self.smem_limit))
+            .count();
+        let aside = if large == 0 {
+            String::new()
+        } else {
+            format!(" ({large} with more shared memory than the target has)")
+        };
+        format!(
+            "vendor libraries bring other kernels for the target, so these are not judged{aside}"
+        )
+    }
+}
+
+/// Whether the binaries have code for this GPU at all.
+fn missing_code(target: &Device, evidence: &Evidence) -> Option<String> {
+    let mut builds =
+        evidence.kernels.values().flat_map(|kernel| &kernel.builds).map(|build| &build.what);
+    let archs: BTreeSet<_> = builds.clone().map(|build| build.arch.as_str()).collect();
+    (!archs.is_empty() && builds.all(|build| compiled::target_on(build, target).is_none())).then(|| {
+        let archs = printable(&archs.into_iter().collect::<Vec<_>>().join(", "));
+        format!("the compiled code is for {archs} only, and none of it runs on {0}: it must be rebuilt for {0}", target.arch())
+    })
+}
+
+fn blind_spots(target: &Device, evidence: &Evidence, kernels: &[Assessment]) -> Vec<String> {
+    let any = |test: fn(&Assessment) -> bool| kernels.iter().any(test);
+    let is_elsewhere =
+        evidence.sources.iter().any(|source| source.gpu.lanes != 0 && !source.gpu.is(target));
+    let lanes = target.limits().lanes;
+    let spots = [
+        (true, format!("code that assumes another warp size than {lanes} lanes (shuffles, masks), or uses one vendor's instructions")),
+        (is_elsewhere, format!("registers and compiler-chosen shared memory after a recompile for {}", target.arch())),
+        (is_elsewhere && any(|kernel| kernel.owner == Owner::Framework), "the launch shapes that a framework picks on the target".to_owned()),
+        (
+            is_elsewhere && any(|kernel| kernel.owner == Owner::Yours && !kernel.triton && !kernel.name.contains(['(', '<']) && kernel.launches > 0),
+            "whether a kernel with a plain name is Triton's, whose block grows with the warp size: add its cache, or use --triton".to_owned(),
+        ),
+        (any(|kernel| kernel.verdict == Verdict::Replaced), "whether a replaced kernel is really yours, such as your own CUTLASS kernel: see --all and --owner".to_owned()),
+        (any(|kernel| kernel.max_grid_x.is_some() && kernel.launches == 0), "the grids of Triton kernels, which a cache does not record: add a trace".to_owned()),
+        (any(|kernel| kernel.launches > 0), "sizes that this run did not reach; headroom assumes that one axis grows in proportion".to_owned()),
+    ];
+    spots.into_iter().filter_map(|(applies, spot)| applies.then_some(spot)).collect()
+}
+
+impl Assessment {
+    /// `yours, Triton, 12 launches`.
+    pub fn caption(&self) -> String {
+        let launches = (self.launches > 0).then(|| counted(self.launches, "launch", "launches"));
+        let parts = [
+            Some(self.owner.name().to_owned()),
+            self.triton.then(|| "Triton".to_owned()),
+            launches,
+        ];
+        parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+    }
+
+    /// How near its limits it is, in words.
+    pub fn margin(&self, smem_limit: u64) -> String {
+        let grid = self.headroom.map(|nearest| nearest.describe());
+        let grid = grid.or(self.max_grid_x.map(|most| format!("grid.x at most {}", Grouped(most))));
+        // Shared memory does not grow with the size of the work, so it matters only near the limit.
+        let smem =
+            self.smem.filter(|&bytes| bytes > smem_limit / 2 && self.verdict == Verdict::Fits);
+        let smem = smem.map(|bytes| {
+            format!("{} of {} bytes of shared memory", Grouped(bytes), Grouped(smem_limit))
+        });
+        grid.into_iter().chain(smem).collect::<Vec<_>>().join("; ")
+    }
+}
+
+impl Finding {
+    /// `trace.json (3 launches)`.
+    pub fn place(&self) -> String {
+        let launches = (self.launches > 0)
+            .then(|| format!(" ({})", counted(self.launches, "launch", "launches")));
+        printable(&self.source) + &launches.unwrap_or_default()
+    }
+}

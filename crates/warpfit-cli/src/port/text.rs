@@ -1,0 +1,197 @@
+//! The report for a terminal.
+
+use std::io::{self, Write};
+
+use anstyle::Style;
+
+use super::assessment::{Assessment, Finding, Verdict};
+use super::report::{Report, counted};
+use crate::names::printable;
+use crate::output::{ERROR, GOOD, HEADING, WARNING};
+
+const DIM: Style = Style::new().dimmed();
+
+/// How many kernels each section lists without `--all`.
+const FAILURES: usize = 20;
+const NAMES: usize = 5;
+const NEAREST: usize = 8;
+
+fn style(verdict: Verdict) -> Style {
+    match verdict {
+        Verdict::Fails => ERROR,
+        Verdict::Unknown => WARNING,
+        Verdict::Fits => GOOD,
+        Verdict::Replaced => HEADING,
+    }
+}
+
+pub fn write(out: &mut dyn Write, report: &Report, all: bool) -> io::Result<()> {
+    let mut page = Page { out, report, all };
+    page.answer()?;
+    page.findings()?;
+    page.undecided()?;
+    page.fitting()?;
+    page.replaced()?;
+    page.list("Coverage", &report.coverage())?;
+    page.list("Not checked", &report.not_checked)
+}
+
+struct Page<'a> {
+    out: &'a mut dyn Write,
+    report: &'a Report,
+    all: bool,
+}
+
+impl Page<'_> {
+    fn answer(&mut self) -> io::Result<()> {
+        let (report, style) = (self.report, style(self.report.outcome()));
+        writeln!(self.out, "{style}{}{style:#}", report.answer)?;
+        if !report.kernels.is_empty() {
+            let counts = Verdict::ALL
+                .map(|verdict| format!("{}: {}", verdict.name(), report.count(verdict)));
+            writeln!(self.out, "  {}", counts.join("   "))?;
+        }
+        report
+            .warnings
+            .iter()
+            .try_for_each(|warning| writeln!(self.out, "{WARNING}warning{WARNING:#}: {warning}"))
+    }
+
+    fn findings(&mut self) -> io::Result<()> {
+        let kernels = self
+            .report
+            .kernels
+            .iter()
+            .filter(|k| !k.violations.is_empty() || !k.forecasts.is_empty());
+        self.some_of(kernels, FAILURES, |page, kernel| {
+            let (verdict, style) = (kernel.verdict.name(), style(kernel.verdict));
+            writeln!(
+                page.out,
+                "\n{style}{verdict}{style:#} {HEADING}{}{HEADING:#} ({})",
+                kernel.short_name,
+                kernel.caption()
+            )?;
+            Assessment::distinct(&kernel.violations)
+                .try_for_each(|finding| page.finding(finding, Verdict::Fails))?;
+            Assessment::distinct(&kernel.forecasts)
+                .try_for_each(|finding| page.finding(finding, Verdict::Unknown))?;
+            kernel
+                .notes
+                .iter()
+                .try_for_each(|note| writeln!(page.out, "  note: {}", printable(note)))
+        })
+    }
+
+    fn finding(&mut self, finding: &Finding, weight: Verdict) -> io::Result<()> {
+        let (violation, style) = (&finding.violation, style(weight));
+        let label = if weight == Verdict::Fails { "error" } else { "forecast" };
+        writeln!(
+            self.out,
+            "  {style}{label}[{}]{style:#}: {}",
+            violation.rule(),
+            printable(violation.message())
+        )?;
+        writeln!(self.out, "    help: {}", printable(&finding.repair))?;
+        if weight == Verdict::Fails {
+            writeln!(self.out, "    needs: {}", finding.needs())?;
+        }
+        violation.note().into_iter().try_for_each(|note| writeln!(self.out, "    note: {note}"))?;
+        writeln!(self.out, "    {DIM}seen in: {}{DIM:#}", finding.place())
+    }
+
+    /// Kernels that are unknown for the same reason are listed together.
+    fn undecided(&mut self) -> io::Result<()> {
+        let kernels =
+            self.report.with(Verdict::Unknown).filter(|kernel| kernel.forecasts.is_empty());
+        let mut groups: Vec<(&[String], Vec<&Assessment>)> = Vec::new();
+        for kernel in kernels {
+            match groups.iter_mut().find(|(reasons, _)| *reasons == kernel.undecided) {
+                Some((_, group)) => group.push(kernel),
+                None => groups.push((&kernel.undecided, vec![kernel])),
+            }
+        }
+        for (reasons, group) in groups {
+            self.heading(Verdict::Unknown, group.len(), &printable(&reasons.join("; ")))?;
+            self.some_of(group.into_iter(), NAMES, Self::name)?;
+        }
+        Ok(())
+    }
+
+    fn fitting(&mut self) -> io::Result<()> {
+        let kernels = self.report.with(Verdict::Fits);
+        let has_headroom = kernels.clone().any(|kernel| kernel.headroom.is_some());
+        let about = if has_headroom {
+            "by headroom, the multiple of this size at which the nearest limit is reached"
+        } else {
+            "within every limit that could be checked"
+        };
+        self.heading(Verdict::Fits, kernels.clone().count(), about)?;
+        self.some_of(kernels, NEAREST, |page, kernel| {
+            let times = kernel.headroom.map(|nearest| nearest.times()).unwrap_or_default();
+            let width = if has_headroom { 12 } else { 0 };
+            writeln!(
+                page.out,
+                "{HEADING}{times:>width$}{HEADING:#}  {} {DIM}({}){DIM:#}",
+                kernel.short_name,
+                kernel.caption()
+            )?;
+            let mut details = kernel
+                .notes
+                .iter()
+                .cloned()
+                .chain([kernel.margin(page.report.smem_limit)])
+                .filter(|line| !line.is_empty());
+            details.try_for_each(|line| {
+                writeln!(page.out, "{:width$}    {DIM}{}{DIM:#}", "", printable(&line))
+            })
+        })
+    }
+
+    fn replaced(&mut self) -> io::Result<()> {
+        self.heading(
+            Verdict::Replaced,
+            self.report.count(Verdict::Replaced),
+            &self.report.about_replaced(),
+        )?;
+        let all = self.all;
+        self.report.with(Verdict::Replaced).filter(|_| all).try_for_each(|kernel| self.name(kernel))
+    }
+
+    fn heading(&mut self, verdict: Verdict, kernels: usize, about: &str) -> io::Result<()> {
+        if kernels == 0 {
+            return Ok(());
+        }
+        let style = style(verdict);
+        writeln!(
+            self.out,
+            "\n{style}{}{style:#} {}: {about}",
+            verdict.name(),
+            counted(kernels, "kernel", "kernels")
+        )
+    }
+
+    fn name(&mut self, kernel: &Assessment) -> io::Result<()> {
+        writeln!(self.out, "  {} {DIM}({}){DIM:#}", kernel.short_name, kernel.caption())
+    }
+
+    fn some_of<'k>(
+        &mut self,
+        mut kernels: impl Iterator<Item = &'k Assessment>,
+        most: usize,
+        mut show: impl FnMut(&mut Self, &Assessment) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let most = if self.all { usize::MAX } else { most };
+        kernels.by_ref().take(most).try_for_each(|kernel| show(self, kernel))?;
+        match kernels.count() {
+            0 => Ok(()),
+            rest => {
+                writeln!(self.out, "  … and {} (--all lists them)", counted(rest, "more", "more"))
+            }
+        }
+    }
+
+    fn list(&mut self, title: &str, lines: &[String]) -> io::Result<()> {
+        writeln!(self.out, "\n{HEADING}{title}{HEADING:#}")?;
+        lines.iter().try_for_each(|line| writeln!(self.out, "  {line}"))
+    }
+}
