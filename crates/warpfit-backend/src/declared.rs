@@ -167,8 +167,9 @@ impl DeclaredKernel {
         self.choose_at(variants.into_iter(), Location::caller())
     }
 
+    #[doc(hidden)]
     #[inline]
-    fn choose_at<'a>(
+    pub fn choose_at<'a>(
         &self,
         variants: impl Iterator<Item = Variant<'a>> + Clone,
         site: Site,

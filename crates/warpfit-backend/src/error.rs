@@ -76,6 +76,12 @@ impl Error {
 
     #[doc(hidden)]
     #[cold]
+    pub fn compile(name: &str, target: &str, log: String) -> Self {
+        Self::Compile { name: name.to_owned(), target: target.to_owned(), log }
+    }
+
+    #[doc(hidden)]
+    #[cold]
     pub fn driver(call: &'static str, code: u32, description: String) -> Self {
         Self::Driver { call, code, description }
     }

@@ -108,11 +108,7 @@ impl Rtc {
         let log = String::from_utf8_lossy(&log).trim_end_matches(['\0', '\n']).to_owned();
         if let Err(error) = self.check("rtcCompileProgram", status) {
             let log = if log.is_empty() { error.to_string() } else { log };
-            return Err(Error::Compile {
-                name: source.name.clone(),
-                target: target.name.to_owned(),
-                log,
-            });
+            return Err(Error::compile(&source.name, target.name, log));
         }
         if !log.is_empty() {
             log::debug!("{}: {log}", source.name);

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Kernel, Request, Violation};
+use crate::{Kernel, Report, Request, Violation};
 
 /// One way to do the work: a tile size, a stage count, or the strided twin of a direct kernel.
 #[derive(Clone, Copy, Debug)]
@@ -53,6 +53,14 @@ pub struct PassedOver {
     pub reason: String,
     /// The rules that it breaks. There are none if its shape predicate ruled it out.
     pub violations: Vec<Violation>,
+}
+
+impl PassedOver {
+    #[doc(hidden)]
+    pub fn new(name: &str, reason: String, refusal: Option<&Report>) -> Self {
+        let violations = refusal.map_or_else(Vec::new, |report| report.violations.clone());
+        Self { name: name.to_owned(), reason, violations }
+    }
 }
 
 impl fmt::Display for PassedOver {

@@ -37,7 +37,11 @@ impl Gpu {
             Error::Unavailable(format!("there is no GPU {index}: this machine has {}", found.len()))
         };
         let (open, ordinal) = found.get(index).ok_or_else(missing)?;
-        Ok(Self { runtime: open(*ordinal)? })
+        open(*ordinal).map(Self::new)
+    }
+
+    pub(crate) fn new(runtime: Arc<dyn Runtime>) -> Self {
+        Self { runtime }
     }
 
     fn find() -> Result<Vec<(backends::Open, usize)>> {

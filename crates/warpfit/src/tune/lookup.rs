@@ -231,6 +231,22 @@ impl<'a> Choice<'a> {
     }
 }
 
+/// The cause of a misfit in one line, with no call site, since it may be stored.
+pub(super) fn reason(error: &Error) -> String {
+    let text = match (error.report().and_then(|report| report.violations().first()), error) {
+        (Some(violation), _) => violation.message().to_owned(),
+        (_, Error::Refused { cause, .. }) => cause.to_string(),
+        (_, Error::Compile { log, .. }) => {
+            format!(
+                "it does not compile: {}",
+                log.lines().find(|line| line.contains("error")).unwrap_or(log)
+            )
+        }
+        _ => error.to_string(),
+    };
+    text.lines().next().unwrap_or_default().to_owned()
+}
+
 /// Whether `error` speaks against one variant, and not against the GPU or the installation.
 pub(super) fn is_misfit(error: &Error) -> bool {
     matches!(error, Error::Refused { .. } | Error::Compile { .. } | Error::Invalid(_))
