@@ -276,10 +276,10 @@ fn the_driver_accepts_every_launch_of_every_plan() {
                 continue;
             }
         };
+        let builder = stream.plan_builder(&declared).arg(&0_u64).arg(&0_i32);
         // SAFETY: the kernel returns at once when its second argument is 0.
-        if let Err(error) =
-            unsafe { stream.plan_builder(&declared).arg(&0_u64).arg(&0_i32).execute(&plan) }
-        {
+        let result = unsafe { builder.execute(&plan) };
+        if let Err(error) = result {
             refusals.push(format!(
                 "{error} for {:?}: {:?}",
                 kernel.facts(),

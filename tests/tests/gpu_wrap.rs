@@ -128,7 +128,7 @@ fn a_zero_grid_is_an_error_unless_allowed() {
     let error = launch_a(&rig.stream, &function, &mut counts, 0, config(0, 32, 0)).unwrap_err();
     assert!(error.report().unwrap().breaks(Rule::EmptyGrid));
     let mut builder = rig.stream.fit_builder(&function);
-    let push = |args: &mut LaunchArgs| drop(args.arg(&0_u64).arg(&0_u64));
+    let push = |args: &mut LaunchArgs| _ = args.arg(&0_u64).arg(&0_u64);
     push(&mut builder);
     // SAFETY: nothing is launched.
     assert!(unsafe { builder.allow(Rule::EmptyGrid).launch(config(0, 32, 0)) }.unwrap().is_none());

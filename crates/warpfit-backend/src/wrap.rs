@@ -28,15 +28,25 @@ pub fn check(
         function.kernel()
     };
     record(planner, kernel, request, site)?;
+    let has_work = planner.fits(kernel, request) || judge(planner, kernel, request, site)?;
+    if has_work {
+        function.prepare(request.smem.unwrap_or(0))?;
+    }
+    Ok(has_work)
+}
+
+#[cold]
+fn judge(planner: &LaunchPlanner, kernel: &Kernel, request: &Request, site: Site) -> Result<bool> {
     let report = planner.check(kernel, request);
     match report.verdict() {
-        Verdict::Fails => return Err(Error::refused(kernel.name(), site, report.into())),
-        Verdict::Empty => return Ok(false),
+        Verdict::Fails => Err(Error::refused(kernel.name(), site, report.into())),
+        Verdict::Empty => Ok(false),
         // Only an extra target can leave it undecided, and the driver has the last word here.
-        Verdict::Unknown => log::warn!("{} at {site}: {report}", kernel.name()),
-        _ => {}
+        _ => {
+            log::warn!("{} at {site}: {report}", kernel.name());
+            Ok(true)
+        }
     }
-    function.prepare(report.smem()).map(|()| true)
 }
 
 /// Plans one launch that the caller makes, and makes its opt-in. `None` means nothing to launch.

@@ -258,6 +258,15 @@ impl Contract {
         Err(InvalidInput::new(format!("the kernel can have no sliced twin: {problem}")))
     }
 
+    pub(crate) fn flaw(&self) -> Option<&'static str> {
+        let is_zero = |mapping| matches!(mapping, Mapping::PerThread(0) | Mapping::PerBlock(0));
+        if self.mapping.into_iter().any(is_zero) {
+            Some("the items per thread or per block must be at least 1")
+        } else {
+            self.granule.has_zero().then_some("the granule must be at least 1 on every axis")
+        }
+    }
+
     /// Whether the kernel takes a trailing [`SliceArg`](crate::SliceArg).
     #[inline]
     pub fn takes_slice(&self) -> bool {

@@ -19,6 +19,20 @@ keyword_enum! {
 
 pub(crate) const AXES: [Axis; 3] = [Axis::X, Axis::Y, Axis::Z];
 
+/// `for axis in AXES`, unrolled: the rules run on every launch, and a constant axis halves their cost.
+macro_rules! each_axis {
+    (|$axis:ident| $body:expr) => {
+        each_axis!(@ $axis, $body, X Y Z)
+    };
+    (@ $axis:ident, $body:expr, $($name:ident)+) => {{
+        $({
+            let $axis = crate::Axis::$name;
+            $body;
+        })+
+    }};
+}
+pub(crate) use each_axis;
+
 /// A size along three axes. It converts from a number, a pair or a triple; missing axes are 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -44,7 +58,7 @@ impl Dim3 {
     /// x × y × z. Three `u64` axes can overflow even `u128`, so it saturates.
     #[inline]
     pub const fn product(self) -> u128 {
-        (self.x as u128 * self.y as u128).saturating_mul(self.z as u128)
+        times(self.x as u128 * self.y as u128, self.z as u128)
     }
 
     #[inline]
@@ -62,6 +76,17 @@ impl Dim3 {
     pub(crate) fn has_zero(self) -> bool {
         self.x == 0 || self.y == 0 || self.z == 0
     }
+}
+
+/// A saturating product that takes one instruction where both factors fit `u64`.
+#[inline]
+pub(crate) const fn times(a: u128, b: u128) -> u128 {
+    if (a | b) >> 64 == 0 { (a as u64 as u128) * (b as u64 as u128) } else { wide_times(a, b) }
+}
+
+#[cold]
+const fn wide_times(a: u128, b: u128) -> u128 {
+    a.saturating_mul(b)
 }
 
 /// `value`, or `u64::MAX` if it is larger.

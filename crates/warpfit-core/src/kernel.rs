@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::fingerprint::fingerprint;
-use crate::{Arch, Contract, Dim3};
+use crate::{Arch, Contract, Dim3, RuleSet};
 
 /// Whether a kernel was compiled for one exact block.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -105,6 +105,9 @@ pub struct Kernel {
     contract: Contract,
     handle: usize,
     fingerprint: u64,
+    /// These two follow from the rest, and are kept to spare each launch the work.
+    flaw: Option<&'static str>,
+    unstated: RuleSet,
 }
 
 impl Kernel {
@@ -137,7 +140,8 @@ impl Kernel {
         // Residency is a fact of one request, and does not make it another kernel.
         let lasting = Facts { blocks_per_sm: None, resident_clusters: None, ..facts };
         let fingerprint = fingerprint(&(&name, handle, &lasting, &contract));
-        Self { name, facts, contract, handle, fingerprint }
+        let (flaw, unstated) = (contract.flaw(), crate::judge::unstated(&facts, &contract));
+        Self { name, facts, contract, handle, fingerprint, flaw, unstated }
     }
 
     /// The kernel's name.
@@ -155,6 +159,18 @@ impl Kernel {
     #[inline]
     pub fn contract(&self) -> &Contract {
         &self.contract
+    }
+
+    /// Why the contract has no meaning, if it has none.
+    #[inline]
+    pub(crate) fn flaw(&self) -> Option<&'static str> {
+        self.flaw
+    }
+
+    /// The rules whose facts the kernel lacks.
+    #[inline]
+    pub(crate) fn unstated(&self) -> RuleSet {
+        self.unstated
     }
 
     #[inline]

@@ -4,7 +4,7 @@ use crate::judge::Case;
 use crate::plan::{MAX_LAUNCHES, Outline};
 use crate::{
     Device, Dim3, Headroom, InvalidInput, Kernel, Occupancy, PassedOver, Plan, PlanError, Report,
-    Request, Rule, Variant, Violation, Warning, occupancy,
+    Request, Rule, Variant, Verdict, Violation, Warning, occupancy,
 };
 
 /// Judges and repairs launches for one device. It holds no state, so threads can share it.
@@ -57,26 +57,24 @@ impl LaunchPlanner {
     /// The limit on the grid that the launch as written is nearest to, if one axis grows.
     /// There is none without a block and some work.
     pub fn headroom(&self, kernel: &Kernel, request: &Request) -> Option<Headroom> {
-        request.validate(kernel.contract()).ok()?;
-        Case::new(&self.device, kernel.facts(), kernel.contract(), request).headroom()
+        request.validate(kernel).ok()?;
+        Case::new(&self.device, kernel, request).headroom()
     }
 
     /// What is still known of this device's `kernel` once it is compiled for `target`. It is the
     /// kernel that an [extra target](Self::also) is judged with.
     pub fn kernel_on(&self, target: &Device, kernel: &Kernel, request: &Request) -> Kernel {
-        let case = Case::new(&self.device, kernel.facts(), kernel.contract(), request);
-        kernel.with_facts(case.facts_on(target))
+        Case::new(&self.device, kernel, request).kernel_on(target)
     }
 
     /// Judges a launch as written, however little of it is stated. Given items and a block but no
     /// grid, it judges the smallest grid that covers them. A request that has no meaning is
     /// [`Unknown`](crate::Verdict::Unknown).
-    #[inline]
     pub fn check(&self, kernel: &Kernel, request: &Request) -> Report {
-        if let Err(invalid) = request.validate(kernel.contract()) {
+        if let Err(invalid) = request.validate(kernel) {
             return Report::unjudged(invalid.to_string());
         }
-        let case = Case::new(&self.device, kernel.facts(), kernel.contract(), request);
+        let case = Case::new(&self.device, kernel, request);
         let mut report = case.check();
         for target in &self.extra_targets {
             check_elsewhere(&case, target, &mut report);
@@ -84,13 +82,41 @@ impl LaunchPlanner {
         report
     }
 
+    /// Whether [`check`](Self::check) says `Fits`, at a fraction of its cost when it does.
+    #[inline]
+    pub fn fits(&self, kernel: &Kernel, request: &Request) -> bool {
+        (self.extra_targets.is_empty()
+            && Case::new(&self.device, kernel, request).legal_as_written().is_some())
+            || self.check(kernel, request).verdict() == Verdict::Fits
+    }
+
     /// Makes the launch legal, as far as the contract allows: shrinks the block, then reduces
     /// strided axes, then slices offset axes. Each adjustment goes to [`log`] at the info level.
     ///
     /// # Errors
     /// No repair fits, the repair needs a recompile, or the request has no meaning.
-    #[inline]
     pub fn plan(&self, kernel: &Kernel, request: &Request) -> Result<Plan, PlanError> {
+        self.unless_legal(kernel, request, &|| self.repair(kernel, request))
+    }
+
+    /// The launch as it is if it needs nothing, and otherwise whatever `repair` gives.
+    fn unless_legal(
+        &self,
+        kernel: &Kernel,
+        request: &Request,
+        repair: &dyn Fn() -> Result<Plan, PlanError>,
+    ) -> Result<Plan, PlanError> {
+        let case = Case::new(&self.device, kernel, request);
+        if self.extra_targets.is_empty()
+            && case.keeps_legal_grid()
+            && let Some((shape, grid)) = case.legal_as_written()
+        {
+            return Ok(Plan::new(case.unchanged(&shape, grid)));
+        }
+        repair()
+    }
+
+    fn repair(&self, kernel: &Kernel, request: &Request) -> Result<Plan, PlanError> {
         let mut outline = self.outline(None, kernel, request)?;
         if !self.extra_targets.is_empty() {
             self.plan_elsewhere(&mut outline, |target| {
@@ -122,6 +148,19 @@ impl LaunchPlanner {
         variants: impl IntoIterator<Item = Variant<'a>, IntoIter: Clone>,
     ) -> Result<Plan, PlanError> {
         let variants = variants.into_iter();
+        let choose = || self.choose_with_repairs(variants.clone());
+        match &variants.clone().next() {
+            Some(Variant { kernel, request, unmet_need: None }) => {
+                self.unless_legal(kernel, request, &choose)
+            }
+            _ => choose(),
+        }
+    }
+
+    fn choose_with_repairs<'a>(
+        &self,
+        variants: impl Iterator<Item = Variant<'a>> + Clone,
+    ) -> Result<Plan, PlanError> {
         let (mut outline, kernel) = self.first_variant(None, variants.clone())?;
         if !self.extra_targets.is_empty() {
             self.plan_elsewhere(&mut outline, |target| {
@@ -139,20 +178,21 @@ impl LaunchPlanner {
         kernel: &Kernel,
         request: &Request,
     ) -> Result<Outline, PlanError> {
-        request.validate(kernel.contract())?;
+        request.validate(kernel)?;
         if request.grid.is_none() && request.items.is_none() {
             return Err(InvalidInput::new(
                 "a plan needs the work: state a grid, or items, or both",
             )
             .into());
         }
-        let mut case = Case::new(&self.device, kernel.facts(), kernel.contract(), request);
-        let facts;
-        if let Some(target) = target {
-            facts = case.facts_on(target);
-            case = Case::new(target, &facts, kernel.contract(), request);
+        let case = Case::new(&self.device, kernel, request);
+        match target {
+            None => case.search(self.max_launches),
+            Some(target) => {
+                Case::new(target, &case.kernel_on(target), request).search(self.max_launches)
+            }
         }
-        case.plan(self.max_launches).map_err(PlanError::Refused)
+        .map_err(PlanError::Refused)
     }
 
     fn first_variant<'a>(
@@ -234,8 +274,7 @@ impl LaunchPlanner {
 
 #[cold]
 fn check_elsewhere(case: &Case, target: &Device, report: &mut Report) {
-    let facts = case.facts_on(target);
-    let theirs = Case::new(target, &facts, case.contract, case.request).check();
+    let theirs = Case::new(target, &case.kernel_on(target), case.request).check();
     for violation in theirs.violations {
         if !report.violations.iter().any(|own| own.message == violation.message) {
             report.violations.push(violation);
@@ -272,9 +311,8 @@ fn refuse_all(mut refusals: Vec<Report>, passed_over: Vec<PassedOver>) -> PlanEr
 }
 
 #[inline]
-fn finish(mut outline: Outline, kernel: &Kernel) -> Result<Plan, PlanError> {
-    outline.kernel = kernel.fingerprint();
-    if outline.is_repaired() && log::log_enabled!(log::Level::Info) {
+fn finish(outline: Outline, kernel: &Kernel) -> Result<Plan, PlanError> {
+    if log::log_enabled!(log::Level::Info) {
         log_adjustments(&outline, kernel);
     }
     match outline.needs_recompile {
@@ -287,6 +325,9 @@ fn finish(mut outline: Outline, kernel: &Kernel) -> Result<Plan, PlanError> {
 fn log_adjustments(outline: &Outline, kernel: &Kernel) {
     for variant in &outline.passed_over {
         log::info!("{variant}");
+    }
+    for warning in &outline.cautions.elsewhere {
+        log::info!("{}: {warning}", kernel.name());
     }
     for adjustment in outline.adjustments() {
         log::info!("{}: {adjustment}", kernel.name());

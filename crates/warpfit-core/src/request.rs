@@ -1,7 +1,7 @@
 //! The work to do, and the launch that the caller has in mind.
 
 use crate::text::keyword_enum;
-use crate::{Contract, Dim3, InvalidInput, Mapping, Rule, RuleSet};
+use crate::{Dim3, InvalidInput, Kernel, Mapping, Rule, RuleSet};
 
 /// How a request gives its block.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -151,13 +151,15 @@ impl Request {
 
     /// Refuses what has no meaning. A size that is merely too large is left for the rules.
     #[inline]
-    pub(crate) fn validate(&self, contract: &Contract) -> Result<(), InvalidInput> {
-        let along_x = contract.mapping[0];
-        let is_zero = |mapping| matches!(mapping, Mapping::PerThread(0) | Mapping::PerBlock(0));
-        let problem = if contract.mapping.into_iter().any(is_zero) {
-            "the items per thread or per block must be at least 1"
-        } else if contract.granule.has_zero() {
-            "the granule must be at least 1 on every axis"
+    pub(crate) fn validate(&self, kernel: &Kernel) -> Result<(), InvalidInput> {
+        self.flaw(kernel).map_or(Ok(()), |flaw| Err(InvalidInput::new(flaw)))
+    }
+
+    #[inline]
+    pub(crate) fn flaw(&self, kernel: &Kernel) -> Option<&'static str> {
+        let along_x = kernel.contract().mapping[0];
+        Some(if let Some(flaw) = kernel.flaw() {
+            flaw
         } else if self.row_len.is_some()
             && matches!(along_x, Mapping::PerThread(_) | Mapping::PerBlockRow)
         {
@@ -169,11 +171,10 @@ impl Request {
             && along_x == Mapping::Unstated
         {
             "num_warps with items needs a mapping: state the items per block or per thread"
-        } else if !self.allowed.is_empty() && !self.allowed.iter().all(Rule::is_policy) {
+        } else if self.allowed.union(RuleSet::POLICY) != RuleSet::POLICY {
             "only the policy rules threads-per-launch and empty-grid can be allowed"
         } else {
-            return Ok(());
-        };
-        Err(InvalidInput::new(problem))
+            return None;
+        })
     }
 }

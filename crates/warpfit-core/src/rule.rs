@@ -53,7 +53,7 @@ impl Rule {
     /// Whether the rule is warpfit's caution, which [`Request::allow`](crate::Request::allow) can
     /// switch off.
     pub const fn is_policy(self) -> bool {
-        matches!(self, Self::ThreadsPerLaunch | Self::EmptyGrid)
+        RuleSet::POLICY.contains(self)
     }
 }
 
@@ -62,6 +62,9 @@ impl Rule {
 pub struct RuleSet(u64);
 
 impl RuleSet {
+    pub(crate) const EMPTY: Self = Self(0);
+    pub(crate) const POLICY: Self = Self::EMPTY.with(Rule::ThreadsPerLaunch).with(Rule::EmptyGrid);
+
     /// Whether `rule` is in the set.
     #[inline]
     pub const fn contains(self, rule: Rule) -> bool {
@@ -90,6 +93,7 @@ impl RuleSet {
         Self(self.0 | (condition as u64) << rule as u32)
     }
 
+    #[inline]
     pub(crate) const fn union(self, other: Self) -> Self {
         Self(self.0 | other.0)
     }

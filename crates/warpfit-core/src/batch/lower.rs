@@ -53,9 +53,8 @@ impl Query {
     fn with_twin(&self) -> Result<Vec<(Kernel, Request)>, InvalidInput> {
         let request = self.request()?;
         let launch = |name: &str, twin| {
-            let contract = self.contract(twin)?;
-            request.validate(&contract)?;
-            Ok((Kernel::new(name, self.facts(), contract), request))
+            let kernel = Kernel::new(name, self.facts(), self.contract(twin)?);
+            request.validate(&kernel).map(|()| (kernel, request))
         };
         match (&self.name, self.has_twin()) {
             (name, false) => vec![launch(name.as_deref().unwrap_or("kernel"), Indexing::Direct)],

@@ -15,7 +15,7 @@ impl Query {
     /// mapping is recorded per block, for the block of the request.
     pub fn describing(device: &Device, kernel: &Kernel, request: &Request) -> Self {
         let (facts, contract) = (kernel.facts(), kernel.contract());
-        let case = Case::new(device, facts, contract, request);
+        let case = Case::new(device, kernel, request);
         let nonzero = |bytes: u64| (bytes != 0).then_some(Count(bytes));
         let formula = contract.smem.filter(|_| request.smem.is_none());
         let indexing = contract.indexing.map(|indexing| match indexing {

@@ -1,12 +1,12 @@
 //! The rules that do not depend on the grid.
 
 use super::{Breach, Case, Fault, Shape};
-use crate::dim::{AXES, round_up, saturate};
+use crate::dim::{AXES, each_axis, round_up, saturate, times};
 use crate::{BlockRule, Lanes, RequiredBlock, occupancy};
 
 impl Case<'_> {
     /// What no block or grid can cure.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn kernel_faults(&self, report: &mut impl FnMut(Fault)) {
         let Self { limits, facts, contract, .. } = self;
         if let Some(arch) = facts.arch.filter(|arch| !arch.runs_on(self.device.arch())) {
@@ -42,12 +42,12 @@ impl Case<'_> {
     }
 
     /// What a smaller block might cure.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn block_faults(&self, shape: &Shape, report: &mut impl FnMut(Fault)) {
         let Self { limits, facts, contract, .. } = self;
         let Shape { block, threads, smem, .. } = *shape;
         Breach::ThreadsPerBlock.if_above(threads, limits.max_threads_per_block, report);
-        for axis in AXES {
+        each_axis!(|axis| {
             if block[axis] == 0 {
                 report(Breach::EmptyBlock(axis).with(0_u64, 1_u64));
             }
@@ -55,7 +55,7 @@ impl Case<'_> {
             if !(self.counts_warps() && threads > limits.max_threads_per_block.into()) {
                 Breach::BlockDim(axis).if_above(block[axis], limits.max_block[axis], report);
             }
-        }
+        });
         if let Some(bound) = facts.max_threads {
             Breach::LaunchBounds.if_above(threads, bound, report);
         }
@@ -81,14 +81,14 @@ impl Case<'_> {
     }
 
     /// Warps are spread evenly over the SM's partitions, so the fullest one decides.
-    #[inline]
+    #[inline(always)]
     fn register_faults(&self, threads: u64, registers: u64, report: &mut impl FnMut(Fault)) {
         let limits = self.limits;
         let per_warp = u128::from(occupancy::registers_per_warp(limits, self.lanes, registers));
         let round = self.lanes * limits.partitions_per_sm;
         // Comparing in registers × lanes passes nearly every block without a division.
         let padded = u128::from(threads) + u128::from(round);
-        if padded.saturating_mul(per_warp) > u128::from(limits.registers_per_sm * self.lanes) {
+        if times(padded, per_warp) > u128::from(limits.registers_per_sm * self.lanes) {
             let warps = round_up(threads.div_ceil(self.lanes), limits.partitions_per_sm);
             Breach::RegistersPerBlock.if_above(
                 u128::from(warps) * per_warp,
@@ -98,10 +98,14 @@ impl Case<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn warp_faults(&self, threads: u128, report: &mut impl FnMut(Fault)) {
         let lanes = u128::from(self.lanes);
         let (warps, rest) = match u64::try_from(threads) {
+            Ok(threads) if self.lanes.is_power_of_two() => (
+                (threads >> self.lanes.trailing_zeros()).into(),
+                (threads & (self.lanes - 1)).into(),
+            ),
             Ok(threads) => ((threads / self.lanes).into(), (threads % self.lanes).into()),
             Err(_) => (threads / lanes, threads % lanes),
         };

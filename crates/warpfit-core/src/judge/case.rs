@@ -1,19 +1,21 @@
 //! One request for one kernel on one device, and the geometry that follows from it.
 
-use crate::dim::{round_up, saturate};
+use crate::dim::{each_axis, round_up, saturate};
 use crate::{
-    Axis, Block, BlockRule, Contract, Device, Dim3, Facts, Indexing, Limits, Mapping, Request,
-    RequiredBlock, occupancy,
+    Axis, Block, BlockRule, Contract, Device, Dim3, Facts, Indexing, Kernel, Limits, Mapping,
+    Request, RequiredBlock, occupancy,
 };
 
 #[derive(Clone, Copy)]
 pub(crate) struct Case<'a> {
     pub device: &'a Device,
     pub limits: &'a Limits,
+    pub kernel: &'a Kernel,
     pub facts: &'a Facts,
     pub contract: &'a Contract,
     pub request: &'a Request,
     pub lanes: u64,
+    cluster: Option<&'a Dim3>,
 }
 
 /// A block, with what follows from it.
@@ -28,20 +30,33 @@ pub(crate) struct Shape {
 }
 
 impl<'a> Case<'a> {
-    #[inline]
-    pub fn new(
-        device: &'a Device,
-        facts: &'a Facts,
-        contract: &'a Contract,
-        request: &'a Request,
-    ) -> Self {
-        let limits = device.limits();
-        Self { device, limits, facts, contract, request, lanes: occupancy::lanes(limits, facts) }
+    #[inline(always)]
+    pub fn new(device: &'a Device, kernel: &'a Kernel, request: &'a Request) -> Self {
+        let (limits, facts, contract) = (device.limits(), kernel.facts(), kernel.contract());
+        let cluster = request
+            .cluster
+            .as_ref()
+            .or(facts.required_cluster.as_ref())
+            .filter(|&&cluster| cluster != Dim3::ONE);
+        Self {
+            device,
+            limits,
+            kernel,
+            facts,
+            contract,
+            request,
+            lanes: occupancy::lanes(limits, facts),
+            cluster,
+        }
+    }
+
+    pub fn kernel_on(&self, target: &Device) -> Kernel {
+        self.kernel.with_facts(self.facts_on(target))
     }
 
     /// The facts that still hold once the kernel is compiled for `target`: what a compiler chose
     /// for one architecture is not held against another.
-    pub fn facts_on(&self, target: &Device) -> Facts {
+    fn facts_on(&self, target: &Device) -> Facts {
         let facts = Facts { resident_clusters: None, ..*self.facts };
         if target.arch() == self.device.arch() {
             return facts;
@@ -67,23 +82,23 @@ impl<'a> Case<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn counts_warps(&self) -> bool {
         matches!(self.request.block, Block::Warps(_))
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_triton(&self) -> bool {
         self.counts_warps() && self.contract.block == BlockRule::Recompile
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn indexing(&self, axis: Axis) -> Indexing {
         self.contract.indexing[axis as usize]
     }
 
     /// The contract's mapping, or the one that a row length or Triton's rule implies.
-    #[inline]
+    #[inline(always)]
     pub fn mapping(&self, axis: Axis) -> Mapping {
         match self.contract.mapping[axis as usize] {
             Mapping::Unstated
@@ -95,32 +110,33 @@ impl<'a> Case<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn tile_follows_block(&self, axis: Axis) -> bool {
         !matches!(self.mapping(axis), Mapping::PerBlock(_))
     }
 
     /// The cluster, if it has more than one block.
-    #[inline]
+    #[inline(always)]
     pub fn cluster(&self) -> Option<Dim3> {
-        self.request.cluster.or(self.facts.required_cluster).filter(|&cluster| cluster != Dim3::ONE)
+        self.cluster.copied()
     }
 
     /// The cluster's blocks along `axis`; never zero.
-    #[inline]
+    #[inline(always)]
     pub fn cluster_along(&self, axis: Axis) -> u64 {
-        self.cluster().map_or(1, |cluster| cluster[axis].max(1))
+        self.cluster.map_or(1, |cluster| cluster[axis].max(1))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn shape(&self, block: Dim3) -> Shape {
         let threads = block.product();
         let smem = match self.contract.smem {
             Some(formula) => formula.bytes(saturate(threads), self.lanes),
             None => self.request.smem.unwrap_or(0),
         };
-        let tile = Dim3::from_fn(|axis| {
-            match self.mapping(axis) {
+        let mut tile = Dim3::ONE;
+        each_axis!(|axis| {
+            tile[axis] = match self.mapping(axis) {
                 Mapping::Unstated => block[axis],
                 Mapping::PerThread(items) => block[axis].saturating_mul(items),
                 Mapping::PerBlock(items) => items,
@@ -131,7 +147,7 @@ impl<'a> Case<'a> {
         Shape { block, threads, smem, tile }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn written_shape(&self) -> Option<Shape> {
         let block = match self.request.block {
             Block::Open => return None,
@@ -147,20 +163,24 @@ impl<'a> Case<'a> {
     }
 
     /// The work along `axis`: the items, or else what the grid covers as written.
-    #[inline]
+    #[inline(always)]
     pub fn work(&self, shape: &Shape, axis: Axis) -> u128 {
         match (self.request.items, self.request.grid) {
             (Some(items), _) => items[axis].into(),
             (None, Some(grid)) => {
-                let tile = self.written_shape().map_or(shape.tile, |written| written.tile);
-                u128::from(grid[axis]) * u128::from(tile[axis])
+                u128::from(grid[axis]) * u128::from(self.written_tile(shape, axis))
             }
             (None, None) => 0,
         }
     }
 
+    #[inline(never)]
+    fn written_tile(&self, shape: &Shape, axis: Axis) -> u64 {
+        self.written_shape().map_or(shape.tile, |written| written.tile)[axis]
+    }
+
     /// The fewest blocks along `axis`, in whole clusters, that cover the work.
-    #[inline]
+    #[inline(always)]
     pub fn covering(&self, shape: &Shape, axis: Axis) -> u64 {
         let (work, tile) = (self.work(shape, axis), shape.tile[axis]);
         let blocks = match u64::try_from(work) {
@@ -174,11 +194,18 @@ impl<'a> Case<'a> {
         }
     }
 
+    #[inline(always)]
+    pub fn covering_grid(&self, shape: &Shape) -> Dim3 {
+        let mut grid = Dim3::ONE;
+        each_axis!(|axis| grid[axis] = self.covering(shape, axis));
+        grid
+    }
+
     /// The grid as written, or else the smallest that covers the items.
-    #[inline]
+    #[inline(always)]
     pub fn grid_for(&self, shape: &Shape) -> Option<Dim3> {
         match (self.request.grid, self.request.items) {
-            (None, Some(_)) => Some(Dim3::from_fn(|axis| self.covering(shape, axis))),
+            (None, Some(_)) => Some(self.covering_grid(shape)),
             (grid, _) => grid,
         }
     }

@@ -1,9 +1,10 @@
 //! What is said of a launch that breaks no rule: warnings, and the rules that lacked their facts.
 
 use super::{Case, Shape};
-use crate::dim::saturate;
+use crate::dim::{saturate, times};
 use crate::{
-    BlockRule, Dim3, GridPolicy, Grouped, Indexing, Lanes, RequiredBlock, Rule, RuleSet, Warning,
+    BlockRule, Contract, Dim3, Facts, GridPolicy, Grouped, Indexing, Lanes, RequiredBlock, Rule,
+    RuleSet, Warning,
 };
 
 /// From here on a stride loop's last increment can overflow an `int`.
@@ -69,12 +70,12 @@ impl Cautions {
 }
 
 impl Case<'_> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn cautions(&self, shape: &Shape, grid: Option<Dim3>) -> Cautions {
         let Self { limits, contract, request, .. } = self;
         let work = match (request.items, request.grid.or(grid)) {
             (Some(items), _) => items.product(),
-            (None, Some(grid)) => grid.product().saturating_mul(shape.tile.product()),
+            (None, Some(grid)) => times(grid.product(), shape.tile.product()),
             (None, None) => 0,
         };
         let safe =
@@ -96,42 +97,56 @@ impl Case<'_> {
     }
 
     /// The rules that apply, but could not be judged in full.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn unchecked(&self, has_block: bool, has_grid: bool) -> RuleSet {
         let Self { limits, facts, contract, request, .. } = self;
         let has_launch = has_block && has_grid;
         let has_work = has_launch && request.items.is_some();
-        let lacks_scalars = limits.scalar_registers_per_partition.is_some()
-            && facts.scalar_registers.is_none()
-            && facts.blocks_per_sm.is_none();
-        let knows_residency = has_launch && self.knows_occupancy() && !lacks_scalars;
-        RuleSet::default()
-            .with_if(Rule::EmptyGrid, !has_grid)
-            .with_if(Rule::GridDim, !has_grid)
-            .with_if(Rule::BlockDim, !has_block)
-            .with_if(Rule::ThreadsPerBlock, !has_block)
-            .with_if(Rule::LaunchBounds, !has_block || facts.max_threads.is_none())
-            .with_if(Rule::Registers, !has_block || facts.registers.is_none())
-            .with_if(
-                Rule::RequiredBlock,
-                !has_block || facts.required_block == RequiredBlock::Unknown,
-            )
-            .with_if(Rule::BlockRule, !has_block && contract.block != BlockRule::Fixed)
-            .with_if(Rule::Lanes, contract.lanes == Lanes::Unstated)
-            .with_if(
-                Rule::SharedMemory,
-                facts.static_smem.is_none() || (!has_block && contract.smem.is_some()),
-            )
+        let lacks_scalars = || {
+            limits.scalar_registers_per_partition.is_some()
+                && facts.scalar_registers.is_none()
+                && facts.blocks_per_sm.is_none()
+        };
+        let knows_residency = || has_launch && self.knows_occupancy() && !lacks_scalars();
+        let mut unchecked = self.kernel.unstated();
+        if !has_block {
+            unchecked = unchecked
+                .union(BLOCK_RULES)
+                .with_if(Rule::BlockRule, contract.block != BlockRule::Fixed)
+                .with_if(Rule::SharedMemory, contract.smem.is_some());
+        }
+        if !has_grid {
+            unchecked = unchecked
+                .with(Rule::EmptyGrid)
+                .with(Rule::GridDim)
+                .with_if(Rule::Cluster, self.cluster().is_some());
+        }
+        unchecked
             .with_if(Rule::ThreadsPerAxis, !has_launch && limits.max_threads_per_axis.is_some())
             .with_if(Rule::ThreadsPerLaunch, !has_launch && limits.max_threads_per_launch.is_some())
             .with_if(Rule::Coverage, !has_work)
-            .with_if(Rule::IndexWidth, !has_work || contract.index_width.is_none())
-            .with_if(Rule::Residency, contract.cooperative && !knows_residency)
-            .with_if(Rule::Cluster, !has_grid && self.cluster().is_some())
-            .with_if(
-                Rule::ParamBytes,
-                facts.param_bytes.is_none() || limits.max_param_bytes.is_none(),
-            )
-            .with_if(Rule::Arch, facts.arch.is_none())
+            .with_if(Rule::IndexWidth, !has_work)
+            .with_if(Rule::Residency, contract.cooperative && !knows_residency())
+            .with_if(Rule::ParamBytes, limits.max_param_bytes.is_none())
     }
+}
+
+const BLOCK_RULES: RuleSet = RuleSet::EMPTY
+    .with(Rule::BlockDim)
+    .with(Rule::ThreadsPerBlock)
+    .with(Rule::LaunchBounds)
+    .with(Rule::Registers)
+    .with(Rule::RequiredBlock);
+
+/// The rules that a kernel lacks the facts for, whatever the request.
+pub(crate) fn unstated(facts: &Facts, contract: &Contract) -> RuleSet {
+    RuleSet::EMPTY
+        .with_if(Rule::LaunchBounds, facts.max_threads.is_none())
+        .with_if(Rule::Registers, facts.registers.is_none())
+        .with_if(Rule::RequiredBlock, facts.required_block == RequiredBlock::Unknown)
+        .with_if(Rule::Lanes, contract.lanes == Lanes::Unstated)
+        .with_if(Rule::SharedMemory, facts.static_smem.is_none())
+        .with_if(Rule::IndexWidth, contract.index_width.is_none())
+        .with_if(Rule::ParamBytes, facts.param_bytes.is_none())
+        .with_if(Rule::Arch, facts.arch.is_none())
 }

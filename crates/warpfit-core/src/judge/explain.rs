@@ -171,11 +171,8 @@ impl Case<'_> {
         match fault.breach {
             Breach::ThreadsPerBlock if self.counts_warps() && self.lanes > 32 => {
                 let nvidia = Device::named("sm_90").ok()?;
-                let facts = self.facts_on(&nvidia);
-                let fits = Case::new(&nvidia, &facts, self.contract, self.request)
-                    .check()
-                    .violations
-                    .is_empty();
+                let kernel = self.kernel_on(&nvidia);
+                let fits = Case::new(&nvidia, &kernel, self.request).check().violations.is_empty();
                 fits.then(|| {
                     "the same launch fits NVIDIA GPUs, whose warps have 32 lanes".to_owned()
                 })

@@ -86,13 +86,13 @@ impl Breach {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn with(self, requested: impl Into<u128>, limit: impl Into<u128>) -> Fault {
         Fault { breach: self, requested: requested.into(), limit: limit.into() }
     }
 
     /// Reports a fault if `requested` is above `limit`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn if_above(
         self,
         requested: impl Into<u128>,

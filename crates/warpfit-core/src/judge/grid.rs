@@ -1,7 +1,7 @@
 //! The rules on the grid.
 
 use super::{Breach, Case, Fault, Shape};
-use crate::dim::{AXES, saturate};
+use crate::dim::{AXES, each_axis, saturate, times};
 use crate::{Axis, Dim3, Grouped, IndexWidth, Indexing, Rule, occupancy};
 
 /// A limit on one launch, of the form `blocks × weight + base <= limit`. `check` tests it and
@@ -15,14 +15,14 @@ pub(crate) struct Ceiling {
 }
 
 impl Ceiling {
-    #[inline]
+    #[inline(always)]
     pub fn new(breach: Breach, weight: impl Into<u128>, limit: u64) -> Self {
         Self { breach, weight: weight.into(), base: 0, limit }
     }
 
-    #[inline]
+    #[inline(always)]
     fn test(self, blocks: u128, report: &mut impl FnMut(Fault)) {
-        let requested = blocks.saturating_mul(self.weight).saturating_add(self.base);
+        let requested = times(blocks, self.weight).saturating_add(self.base);
         self.breach.if_above(requested, self.limit, report);
     }
 
@@ -39,18 +39,17 @@ pub(crate) struct Residency {
 }
 
 impl Case<'_> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn grid_faults(&self, shape: &Shape, grid: Dim3, report: &mut impl FnMut(Fault)) {
         self.launch_faults(shape, grid, report);
         self.work_faults(shape, grid, report);
     }
 
     /// The limits on a single launch, which a cap or slices can cure.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn launch_faults(&self, shape: &Shape, grid: Dim3, report: &mut impl FnMut(Fault)) {
-        for axis in AXES {
-            self.axis_ceilings(shape, axis, |ceiling| ceiling.test(grid[axis].into(), report));
-        }
+        each_axis!(|axis| self
+            .axis_ceilings(shape, axis, |ceiling| ceiling.test(grid[axis].into(), report)));
         if let Some(ceiling) = self.thread_ceiling(shape) {
             ceiling.test(grid.product(), report);
         }
@@ -59,7 +58,7 @@ impl Case<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn axis_ceilings(&self, shape: &Shape, axis: Axis, mut each: impl FnMut(Ceiling)) {
         each(Ceiling::new(Breach::GridDim(axis), 1_u64, self.limits.max_grid[axis]));
         if let Some(limit) = self.limits.max_threads_per_axis {
@@ -75,7 +74,7 @@ impl Case<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn thread_ceiling(&self, shape: &Shape) -> Option<Ceiling> {
         let limit = self.limits.max_threads_per_launch?;
         let is_enforced = !self.request.allowed.contains(Rule::ThreadsPerLaunch);
@@ -83,43 +82,49 @@ impl Case<'_> {
     }
 
     /// The rules on the logical grid, which slices do not cure.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn work_faults(&self, shape: &Shape, grid: Dim3, report: &mut impl FnMut(Fault)) {
-        if let Some(axis) = AXES.into_iter().find(|&axis| grid[axis] == 0)
+        if grid.has_zero()
+            && let Some(axis) = AXES.into_iter().find(|&axis| grid[axis] == 0)
             && !self.request.allowed.contains(Rule::EmptyGrid)
         {
             report(Breach::EmptyGrid(axis).with(0_u64, 1_u64));
         }
+        each_axis!(|axis| self.axis_work_faults(shape, grid[axis], axis, report));
         if self.contract.rewritten || self.facts.max_logical_grid.is_some() {
             self.twin_faults(shape, grid, report);
         }
-        for axis in AXES {
-            let cluster = self.cluster_along(axis);
-            if cluster != 1 && !grid[axis].is_multiple_of(cluster) {
-                report(Breach::ClusterRemainder(axis).with(grid[axis], cluster));
+    }
+
+    #[inline(always)]
+    fn axis_work_faults(
+        &self,
+        shape: &Shape,
+        blocks: u64,
+        axis: Axis,
+        report: &mut impl FnMut(Fault),
+    ) {
+        let cluster = self.cluster_along(axis);
+        if cluster != 1 && !blocks.is_multiple_of(cluster) {
+            report(Breach::ClusterRemainder(axis).with(blocks, cluster));
+        }
+        let strides = self.indexing(axis) == Indexing::Stride;
+        let covered = u128::from(blocks) * u128::from(shape.tile[axis]);
+        let items = self.request.items.map(|items| items[axis]);
+        if let Some(items) = items
+            && u128::from(items) > covered
+            && !(strides && covered > 0)
+            && !self.request.is_empty()
+        {
+            report(Breach::Coverage(axis).with(items, covered));
+        }
+        let Some(max_index) = self.contract.index_width.map(IndexWidth::max_index) else { return };
+        match items {
+            Some(items) if items > max_index => {
+                report(Breach::ItemCount(axis).with(items, max_index))
             }
-            let strides = self.indexing(axis) == Indexing::Stride;
-            let covered = u128::from(grid[axis]) * u128::from(shape.tile[axis]);
-            let items = self.request.items.map(|items| items[axis]);
-            if let Some(items) = items
-                && u128::from(items) > covered
-                && !(strides && covered > 0)
-                && !self.request.is_empty()
-            {
-                report(Breach::Coverage(axis).with(items, covered));
-            }
-            let Some(max_index) = self.contract.index_width.map(|width| width.max_index()) else {
-                continue;
-            };
-            match items {
-                Some(items) if items > max_index => {
-                    report(Breach::ItemCount(axis).with(items, max_index))
-                }
-                _ if strides => {}
-                _ => {
-                    Breach::PaddedIndex(axis).if_above(covered.saturating_sub(1), max_index, report)
-                }
-            }
+            _ if strides => {}
+            _ => Breach::PaddedIndex(axis).if_above(covered.saturating_sub(1), max_index, report),
         }
     }
 
@@ -139,13 +144,13 @@ impl Case<'_> {
     }
 
     /// Whether the resident blocks of an SM follow from the facts.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn knows_occupancy(&self) -> bool {
         let facts = self.facts;
         facts.blocks_per_sm.is_some() || (facts.registers.is_some() && facts.static_smem.is_some())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn residency(&self, shape: &Shape) -> Option<Residency> {
         let is_cooperative =
             self.contract.cooperative && self.limits.cooperative_threads_per_sm != 0;
@@ -171,10 +176,12 @@ impl Case<'_> {
     }
 
     /// Why it cannot be decided that a cooperative grid is resident, if it cannot.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn undecided_residency(&self, shape: &Shape, grid: Dim3) -> Option<Box<str>> {
-        let Residency { certain, at_most } = self.residency(shape)?;
-        let blocks = grid.product();
+        self.doubt(self.residency(shape)?, grid.product())
+    }
+
+    fn doubt(&self, Residency { certain, at_most }: Residency, blocks: u128) -> Option<Box<str>> {
         if blocks <= certain.into() || at_most.is_some_and(|most| blocks > most.into()) {
             return None;
         }
@@ -187,6 +194,6 @@ impl Case<'_> {
         };
         let (blocks, certain) = (Grouped(blocks), Grouped(certain));
         let device = self.device;
-        Some(format!("{blocks} blocks must be resident at once, and on {device} only {certain} are certain to be without {missing}").into())
+        Some(format!("{blocks} blocks must be resident at once, but on {device} only {certain} are certain to be; deciding needs {missing}").into())
     }
 }

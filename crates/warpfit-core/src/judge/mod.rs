@@ -10,7 +10,7 @@ mod headroom;
 mod help;
 
 pub(crate) use case::{Case, Shape};
-pub(crate) use caution::Cautions;
+pub(crate) use caution::{Cautions, unstated};
 pub(crate) use fault::{Breach, Fault};
 pub(crate) use grid::Ceiling;
 pub use headroom::Headroom;
@@ -20,7 +20,6 @@ use crate::{Axis, Contract, Dim3, Facts, Indexing, Report, Request};
 
 impl Case<'_> {
     /// Judges the launch as written, however little of it is stated.
-    #[inline]
     pub(crate) fn check(&self) -> Report {
         let written = self.written_shape();
         // One thread is a lower bound on any block, so what it breaks stays broken.
@@ -54,6 +53,26 @@ impl Case<'_> {
             grid,
             passed_over: Vec::new(),
         }
+    }
+
+    /// The launch, if it is stated in full and plainly legal. Nearly every launch is, so this is
+    /// the path that must be fast: it runs the same rules, and puts nothing into words.
+    #[inline(always)]
+    pub(crate) fn legal_as_written(&self) -> Option<(Shape, Dim3)> {
+        if self.request.flaw(self.kernel).is_some()
+            || self.contract.cooperative
+            || self.request.is_empty()
+        {
+            return None;
+        }
+        let shape = self.written_shape()?;
+        let grid = self.grid_for(&shape)?;
+        let mut is_legal = true;
+        let mut report = |_| is_legal = false;
+        self.kernel_faults(&mut report);
+        self.block_faults(&shape, &mut report);
+        self.grid_faults(&shape, grid, &mut report);
+        is_legal.then_some((shape, grid))
     }
 
     /// Whether a fault holds for what the caller wrote, and not just for what stood in for it.

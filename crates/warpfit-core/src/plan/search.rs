@@ -8,31 +8,23 @@ use crate::{BlockRule, Dim3, GridPolicy, Indexing, Report, Rule};
 pub(crate) const MAX_LAUNCHES: u64 = 1 << 20;
 
 impl Case<'_> {
-    /// The request must state a grid or items.
-    #[inline]
-    pub(crate) fn plan(&self, max_launches: u64) -> Result<Outline, Box<Report>> {
+    /// Whether the grid policy leaves a legal grid as it is.
+    #[inline(always)]
+    pub(crate) fn keeps_legal_grid(&self) -> bool {
+        matches!(self.request.policy, GridPolicy::OverflowOnly | GridPolicy::Never)
+    }
+
+    /// The plan of a launch that needs no repair.
+    #[inline(always)]
+    pub(crate) fn unchanged(&self, shape: &Shape, grid: Dim3) -> Outline {
+        self.outline(shape, &Layout::whole(grid), None)
+    }
+
+    /// The request must be valid, and state a grid or items.
+    pub(crate) fn search(&self, max_launches: u64) -> Result<Outline, Box<Report>> {
         if self.request.is_empty() {
             return Ok(self.empty_outline());
         }
-        // Nearly every launch is legal as written, and must cost no more than a check.
-        if let Some(shape) = self.written_shape()
-            && !self.contract.cooperative
-            && matches!(self.request.policy, GridPolicy::OverflowOnly | GridPolicy::Never)
-        {
-            let grid = self.first_grid(&shape);
-            let mut is_legal = true;
-            let mut report = |_| is_legal = false;
-            self.kernel_faults(&mut report);
-            self.block_faults(&shape, &mut report);
-            self.grid_faults(&shape, grid, &mut report);
-            if is_legal {
-                return Ok(self.outline(&shape, &Layout::whole(grid), None));
-            }
-        }
-        self.search(max_launches)
-    }
-
-    fn search(&self, max_launches: u64) -> Result<Outline, Box<Report>> {
         let written = self.written_shape();
         let found = match written {
             _ if self.is_beyond_repair(written.as_ref()) => Err(None),
@@ -103,10 +95,9 @@ impl Case<'_> {
     }
 
     /// The grid before any cap: as written, but recomputed where a smaller block takes fewer items.
-    #[inline]
     fn first_grid(&self, shape: &Shape) -> Dim3 {
         let Some(grid) = self.request.grid else {
-            return Dim3::from_fn(|axis| self.covering(shape, axis));
+            return self.covering_grid(shape);
         };
         match self.written_shape() {
             Some(written) if written.tile != shape.tile => Dim3::from_fn(|axis| {
@@ -170,15 +161,15 @@ impl Case<'_> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn outline(&self, shape: &Shape, layout: &Layout, block_cause: Option<Rule>) -> Outline {
         let asked = block_cause.and_then(|_| self.written_shape()).unwrap_or(*shape);
-        let is_untouched = block_cause.is_none() && layout.grid_causes == [None; 3];
+        let is_untouched = block_cause.is_none() && layout.grid_causes.iter().all(Option::is_none);
         let asked_grid = if is_untouched { layout.grid } else { self.first_grid(&asked) };
         let is_open = self.request.block == crate::Block::Open;
         Outline {
             device: self.device.fingerprint(),
-            kernel: 0,
+            kernel: self.kernel.fingerprint(),
             variant: 0,
             passed_over: Vec::new(),
             chosen: None,
