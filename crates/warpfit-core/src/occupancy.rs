@@ -78,14 +78,30 @@ pub(crate) fn occupancy(limits: &Limits, facts: &Facts, threads: u128, smem: u64
 
 /// Blocks an SM that both the hardware holds and the runtime grants to a cooperative launch.
 pub(crate) fn cooperative_blocks(limits: &Limits, facts: &Facts, threads: u128, smem: u64) -> u64 {
+    let partitions = limits.cooperative_partitions_per_sm.min(limits.partitions_per_sm);
+    let warps = |threads: u64| threads.min(limits.max_threads_per_sm) / limits.lanes;
+    if facts.blocks_per_sm.is_some() {
+        // The runtime has said what it grants, which on RDNA may be both units of a pair.
+        let whole = Share {
+            warps: warps(limits.cooperative_threads_per_sm * limits.partitions_per_sm / partitions),
+            partitions: limits.partitions_per_sm,
+            registers: facts.registers,
+        };
+        return occupancy_of(&whole, limits, facts, threads, smem).blocks_per_sm;
+    }
     // HIP rounds registers up with a bit mask, which overshoots where the granule is 24.
     let mask = (limits.register_granule / lanes(limits, facts)).saturating_sub(1);
     let granted = Share {
-        warps: limits.cooperative_threads_per_sm.min(limits.max_threads_per_sm) / limits.lanes,
-        partitions: limits.cooperative_partitions_per_sm.min(limits.partitions_per_sm),
+        warps: warps(limits.cooperative_threads_per_sm),
+        partitions,
         registers: facts.registers.map(|count| count.max(count.saturating_add(mask) & !mask)),
     };
-    occupancy_of(&granted, limits, facts, threads, smem).blocks_per_sm
+    let blocks = occupancy_of(&granted, limits, facts, threads, smem).blocks_per_sm;
+    if lanes(limits, facts) == limits.lanes {
+        return blocks;
+    }
+    // HIP counts in the device's own warps, also for a kernel that was built with wider ones.
+    blocks.min(cooperative_blocks(limits, &Facts { lanes: None, ..*facts }, threads, smem))
 }
 
 fn occupancy_of(
@@ -139,5 +155,21 @@ fn occupancy_of(
         warps_per_sm: blocks_per_sm * warps,
         max_warps_per_sm: share.warps,
         limited_by,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::cooperative_blocks;
+    use crate::{Device, Facts};
+
+    #[test]
+    fn rdna_grants_half_a_pair_unless_the_runtime_says_more() {
+        let device = Device::named("rx7900xtx").unwrap();
+        let blocks = |facts| cooperative_blocks(device.limits(), &facts, 256, 0);
+        let facts = Facts::new().registers(32).static_smem(0);
+        assert_eq!(blocks(facts), 4);
+        assert_eq!(blocks(Facts { lanes: Some(64), ..facts }), 4);
+        assert_eq!([3, 8, 9].map(|count| blocks(facts.blocks_per_sm(count))), [3, 8, 8]);
     }
 }
