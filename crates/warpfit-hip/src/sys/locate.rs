@@ -5,21 +5,40 @@ use std::{env, fs};
 
 use warpfit_backend::library::{Library, candidates};
 
-/// Opens ROCm's library `file`, such as `libhiprtc.so`, which is called `what` in the error.
-pub fn open(what: &str, file: &str) -> Result<Library, String> {
-    let names = [".7", ".6", ""].map(|version| format!("{file}{version}"));
+/// One of ROCm's libraries.
+pub struct Part {
+    /// Its name in messages.
+    what: &'static str,
+    file: &'static str,
+    /// The suffixes of its file in ROCm 7 and ROCm 6.
+    versions: [&'static str; 2],
+}
+
+pub const RUNTIME: Part =
+    Part { what: "the HIP runtime", file: "libamdhip64.so", versions: [".7", ".6"] };
+pub const HIPRTC: Part = Part { what: "hiprtc", file: "libhiprtc.so", versions: [".7", ".6"] };
+pub const COMGR: Part = Part { what: "comgr", file: "libamd_comgr.so", versions: [".3", ".2"] };
+
+pub fn open(part: &Part) -> Result<Library, String> {
+    let names =
+        [part.versions[0], part.versions[1], ""].map(|version| format!("{}{version}", part.file));
     let names = names.each_ref().map(String::as_str);
     let under = ["lib", "lib64"];
-    // Handles from another binding mean nothing to a second copy of the runtime.
-    let in_use = mapped(&fs::read_to_string("/proc/self/maps").unwrap_or_default(), file);
+    // Handles from another binding mean nothing to a second copy of the runtime, and the parts of
+    // two releases do not mix.
+    let maps = fs::read("/proc/self/maps").unwrap_or_default();
+    let maps = String::from_utf8_lossy(&maps);
+    let in_use =
+        [RUNTIME, HIPRTC].map(|other| Some(mapped(&maps, other.file)?.parent()?.to_owned()));
     let chosen = ["ROCM_PATH", "HIP_PATH"].into_iter().filter_map(env::var_os);
     let paths = [
-        Vec::from_iter(in_use),
+        Vec::from_iter(mapped(&maps, part.file)),
+        candidates(in_use.into_iter().flatten(), &[""], &names),
         candidates(chosen.filter(|root| !root.is_empty()).map(PathBuf::from), &under, &names),
         names.map(PathBuf::from).into(),
         candidates(installed(Path::new("/opt")), &under, &names),
     ];
-    Library::open(what, &paths.concat())
+    Library::open(part.what, &paths.concat())
         .map_err(|cause| format!("{cause}; install ROCm 6 or 7, or set ROCM_PATH"))
 }
 

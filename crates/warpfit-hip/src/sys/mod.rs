@@ -37,7 +37,7 @@ impl Hip {
     }
 
     fn load() -> Result<Self, String> {
-        let library = locate::open("the HIP runtime", "libamdhip64.so")?;
+        let library = locate::open(&locate::RUNTIME)?;
         // SAFETY: the library is HIP.
         let api = unsafe { Api::resolve(library) }
             .map_err(|cause| format!("warpfit needs ROCm 6 or 7, but {cause}"))?;
