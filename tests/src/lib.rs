@@ -2,4 +2,6 @@
 
 pub mod allocations;
 pub mod child;
+pub mod raw_hip;
+pub mod shapes;
 pub mod standin;
