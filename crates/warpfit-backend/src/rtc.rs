@@ -9,6 +9,12 @@ use crate::{Binary, Error, Result, Source};
 /// The text of `warpfit.h`.
 pub const HEADER: &str = include_str!("../include/warpfit.h");
 
+const PORTABLE_HEADERS: &[(&str, &str)] = &[
+    ("warpfit.h", HEADER),
+    ("warpfit_data.h", include_str!("../include/warpfit_data.h")),
+    ("warpfit_matrix.h", include_str!("../include/warpfit_matrix.h")),
+];
+
 type Handle = *mut c_void;
 type Strings = *const *const c_char;
 type GetSize = unsafe extern "C" fn(Handle, *mut usize) -> u32;
@@ -133,7 +139,7 @@ impl Program {
     fn new(rtc: Rtc, source: &Source, vendor_headers: &[(&str, &str)]) -> Result<Self> {
         let mut headers: Vec<_> =
             source.headers.iter().map(|(name, text)| (name.as_str(), text.as_str())).collect();
-        for &header in vendor_headers.iter().chain(&[("warpfit.h", HEADER)]) {
+        for &header in vendor_headers.iter().chain(PORTABLE_HEADERS) {
             if headers.iter().all(|(name, _)| *name != header.0) {
                 headers.push(header);
             }

@@ -1,6 +1,7 @@
 //! What goes into a run-time compile, and what comes out.
 
-/// CUDA or HIP C++ to compile at run time. It can always include `warpfit.h`.
+/// CUDA or HIP C++ to compile at run time. It can always include `warpfit.h`, `warpfit_data.h`
+/// and `warpfit_matrix.h`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Source {
     pub(crate) name: String,
