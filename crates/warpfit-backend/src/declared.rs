@@ -99,10 +99,7 @@ impl DeclaredKernel {
     /// # Errors
     /// As there.
     pub fn lowered(&self, lower: impl FnOnce(&mut Limits)) -> Result<Self> {
-        let planner = LaunchPlanner::new(self.planner.device().lowered(lower)?);
-        let planner =
-            self.planner.extra_targets().iter().cloned().fold(planner, LaunchPlanner::also);
-        Ok(Self { planner, entries: self.entries.clone() })
+        Ok(Self { planner: self.planner.lowered(lower)?, entries: self.entries.clone() })
     }
 
     /// Also judges each request on `device`: see [`LaunchPlanner::also`].

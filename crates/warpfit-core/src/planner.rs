@@ -38,6 +38,14 @@ impl LaunchPlanner {
         Self { max_launches: launches.clamp(1, MAX_LAUNCHES), ..self }
     }
 
+    /// The same planner under [lower limits](Device::lowered). Extra targets keep their own.
+    ///
+    /// # Errors
+    /// As there.
+    pub fn lowered(&self, lower: impl FnOnce(&mut crate::Limits)) -> Result<Self, InvalidInput> {
+        Ok(Self { device: self.device.lowered(lower)?, ..self.clone() })
+    }
+
     /// The device that plans are made for.
     #[inline]
     pub fn device(&self) -> &Device {

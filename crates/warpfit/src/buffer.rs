@@ -15,7 +15,7 @@ pub struct Buffer<T> {
     memory: Option<Box<dyn Memory>>,
     pub(crate) address: u64,
     len: usize,
-    gpu: Gpu,
+    pub(crate) gpu: Gpu,
     values: PhantomData<T>,
 }
 
@@ -68,7 +68,7 @@ impl<T: Pod> Buffer<T> {
     /// The lengths or the GPUs differ, or the driver fails.
     pub fn copy_from(&mut self, source: &Self) -> Result<()> {
         self.check_len(source.len)?;
-        if !std::sync::Arc::ptr_eq(&self.gpu.runtime, &source.gpu.runtime) {
+        if !self.gpu.owns(source) {
             return Err(Error::invalid("the two buffers belong to different `Gpu` values"));
         }
         // SAFETY: the source is as long, and it is freed on the same stream, after the copy.

@@ -8,14 +8,15 @@ use bytemuck::Pod;
 use warpfit_backend::runtime::{RawArg, Runtime};
 
 use crate::{
-    Arg, Binary, Buffer, DeclaredKernel, Device, Error, LaunchPlanner, Module, Plan, Request,
-    Result, Source, backends,
+    Arg, Binary, Buffer, DeclaredKernel, Device, Error, LaunchPlanner, Limits, Module, Plan,
+    Request, Result, Source, backends,
 };
 
 /// An NVIDIA or AMD GPU with one stream, on which all its work is ordered. Clones share the stream.
 #[derive(Clone)]
 pub struct Gpu {
     pub(crate) runtime: Arc<dyn Runtime>,
+    lowered: Option<Arc<LaunchPlanner>>,
 }
 
 impl Gpu {
@@ -41,7 +42,7 @@ impl Gpu {
     }
 
     pub(crate) fn new(runtime: Arc<dyn Runtime>) -> Self {
-        Self { runtime }
+        Self { runtime, lowered: None }
     }
 
     fn find() -> Result<Vec<(backends::Open, usize)>> {
@@ -66,7 +67,22 @@ impl Gpu {
 
     /// The planner for this GPU, with the extra targets of `WARPFIT_ALSO`.
     pub fn planner(&self) -> &LaunchPlanner {
-        self.runtime.planner()
+        self.lowered.as_deref().unwrap_or_else(|| self.runtime.planner())
+    }
+
+    /// The same GPU, stream and buffers under [lower limits](Device::lowered), which hold for the
+    /// kernels that it loads: a smaller card's shared memory, or another vendor's cap on threads.
+    ///
+    /// # Errors
+    /// As there.
+    pub fn lowered(&self, lower: impl FnOnce(&mut Limits)) -> Result<Self> {
+        let lowered = Some(Arc::new(self.planner().lowered(lower)?));
+        Ok(Self { runtime: self.runtime.clone(), lowered })
+    }
+
+    /// Whether `buffer` was made by this value or one that shares its stream.
+    pub fn owns<T>(&self, buffer: &Buffer<T>) -> bool {
+        Arc::ptr_eq(&self.runtime, &buffer.gpu.runtime)
     }
 
     /// Compiles `source` for this GPU, through NVRTC or hiprtc, and loads it.
@@ -83,7 +99,8 @@ impl Gpu {
     /// The driver refuses the code.
     pub fn load(&self, binary: impl Into<Binary>) -> Result<Module> {
         let binary = binary.into();
-        Ok(Module { loaded: self.runtime.load(binary.code())?, binary })
+        let limits = self.lowered.as_ref().map(|planner| *planner.device().limits());
+        Ok(Module { loaded: self.runtime.load(binary.code())?, binary, limits })
     }
 
     /// A buffer of `len` zeros.

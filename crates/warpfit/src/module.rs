@@ -2,12 +2,14 @@
 
 use warpfit_backend::runtime;
 
-use crate::{Binary, Contract, DeclaredKernel, Result};
+use crate::{Binary, Contract, DeclaredKernel, Limits, Result};
 
 /// Code that is loaded on a [`Gpu`](crate::Gpu). Its kernels keep it loaded.
 pub struct Module {
     pub(crate) loaded: Box<dyn runtime::Module>,
     pub(crate) binary: Binary,
+    /// Those of a [lowered](crate::Gpu::lowered) GPU.
+    pub(crate) limits: Option<Limits>,
 }
 
 impl Module {
@@ -17,8 +19,12 @@ impl Module {
     /// # Errors
     /// There is no such kernel, or the contract has an offset axis and the kernel takes no slice.
     pub fn declare(&self, name: &str, contract: Contract) -> Result<DeclaredKernel> {
-        Ok(DeclaredKernel::new(self.loaded.function(self.binary.symbol(name))?, contract)?
-            .named(name))
+        let function = self.loaded.function(self.binary.symbol(name))?;
+        let kernel = DeclaredKernel::new(function, contract)?.named(name);
+        match self.limits {
+            Some(lowered) => kernel.lowered(|limits| *limits = lowered),
+            None => Ok(kernel),
+        }
     }
 }
 
