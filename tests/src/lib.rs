@@ -2,6 +2,7 @@
 
 pub mod allocations;
 pub mod child;
+pub mod numbers;
 pub mod raw_hip;
 pub mod shapes;
 pub mod standin;

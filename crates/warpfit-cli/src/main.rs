@@ -1,5 +1,6 @@
 //! The `warpfit` command: arguments in, report out.
 
+mod bench;
 mod compiled;
 mod devices;
 mod inspect;
@@ -59,6 +60,8 @@ Examples:
     Inspect(inspect::Args),
     /// Would these Triton caches, binaries or traces run on another device?
     Port(port::Args),
+    /// Time the four workloads on a live GPU
+    Bench(bench::Args),
 }
 
 fn main() -> ExitCode {
@@ -70,6 +73,7 @@ fn main() -> ExitCode {
         Command::Selftest(args) => selftest::run(&args, &mut out),
         Command::Inspect(args) => inspect::run(&args, &mut out),
         Command::Port(args) => port::run(&args, &mut out),
+        Command::Bench(args) => bench::run(&args, &mut out),
     };
     let flushed = out.flush();
     result

@@ -1,0 +1,131 @@
+//! The grouped product: the tile follows the shape, and the stages follow shared memory.
+
+mod shape;
+mod variant;
+
+use std::sync::OnceLock;
+
+use warpfit::{
+    Axis, Buffer, Contract, DeclaredKernel, Facts, Gpu, Kernel, Mapping, Plan, Request, Result,
+    Variant,
+};
+
+pub use shape::GemmShape;
+pub use variant::GemmVariant;
+
+use super::{BF16_PER_CHUNK, PORTABLE, bf16, expect_shape};
+
+const CONTRACT: Contract = PORTABLE.mapping(Axis::X, Mapping::PerBlock(1)).stride(Axis::X);
+
+/// A grouped matrix product in bfloat16, summed in `f32` on the matrix units.
+///
+/// `a` is rows × k, with the groups' rows one after another. `b` is groups × n × k. Each row of
+/// `c`, which is rows × n, becomes that row of `a` times the transpose of its group's matrix.
+#[derive(Debug)]
+pub struct GroupedGemm {
+    gpu: Gpu,
+    /// In the order of [`GemmVariant::all`].
+    slots: Vec<Slot>,
+}
+
+#[derive(Debug)]
+struct Slot {
+    /// Stands in for the kernel, so that a variant that cannot fit is never compiled.
+    uncompiled: Kernel,
+    /// For any k, and for a k of whole chunks.
+    compiled: [OnceLock<DeclaredKernel>; 2],
+}
+
+impl GroupedGemm {
+    /// The product on `gpu`. Each variant is compiled when it is first planned.
+    pub fn new(gpu: &Gpu) -> Self {
+        let slot = |variant: GemmVariant| Slot {
+            uncompiled: Kernel::new(&variant.to_string(), Facts::new(), CONTRACT),
+            compiled: Default::default(),
+        };
+        Self { gpu: gpu.clone(), slots: GemmVariant::all().map(slot).collect() }
+    }
+
+    /// The variants that suit `shape`, best first, by rule of thumb.
+    pub fn preference(&self, shape: &GemmShape) -> Vec<GemmVariant> {
+        variant::preference(shape, self.gpu.device().limits())
+    }
+
+    /// Runs the first variant of the [`preference`](Self::preference) that fits.
+    ///
+    /// # Errors
+    /// As [`run_first_of`](Self::run_first_of).
+    pub fn run(
+        &self,
+        shape: &GemmShape,
+        a: &Buffer<bf16>,
+        b: &Buffer<bf16>,
+        c: &mut Buffer<bf16>,
+    ) -> Result<(GemmVariant, Plan)> {
+        self.run_first_of(&self.preference(shape), shape, a, b, c)
+    }
+
+    /// Runs the first of `variants` that fits.
+    ///
+    /// # Errors
+    /// The buffers do not have the shape, no variant fits, the compiler is missing, or the driver fails.
+    pub fn run_first_of(
+        &self,
+        variants: &[GemmVariant],
+        shape: &GemmShape,
+        a: &Buffer<bf16>,
+        b: &Buffer<bf16>,
+        c: &mut Buffer<bf16>,
+    ) -> Result<(GemmVariant, Plan)> {
+        let (k, n) = (shape.k as usize, shape.n as usize);
+        expect_shape(&self.gpu, "a", a, &[shape.rows, k])?;
+        expect_shape(&self.gpu, "b", b, &[shape.group_rows().len(), n, k])?;
+        expect_shape(&self.gpu, "c", c, &[shape.rows, n])?;
+        let (variant, kernel, plan) = self.plan(variants, shape)?;
+        let bands = shape.bands(variant);
+        expect_shape(&self.gpu, "shape", bands, &[bands.len()])?;
+        let count = bands.len() as u64;
+        // SAFETY: the arguments are the kernel's. The bands lie within the shapes that were just
+        // checked, and the plan has the block and shared memory that the variant is compiled for.
+        unsafe { self.gpu.execute(kernel, &plan, &[a, b, c, bands, &count, &shape.n, &shape.k]) }?;
+        Ok((variant, plan))
+    }
+
+    /// Chooses, compiles the choice, and chooses again with its real facts.
+    fn plan(
+        &self,
+        variants: &[GemmVariant],
+        shape: &GemmShape,
+    ) -> Result<(GemmVariant, &DeclaredKernel, Plan)> {
+        let aligned = u64::from(shape.k).is_multiple_of(BF16_PER_CHUNK);
+        let compiled =
+            |variant: GemmVariant| &self.slots[variant.index()].compiled[usize::from(aligned)];
+        let candidates = variants.iter().map(|&variant| {
+            let kernel = compiled(variant).get().and_then(|kernel| kernel.kernels().next());
+            let request = Request::for_items(shape.tiles(variant))
+                .num_warps(variant.num_warps())
+                .smem(variant.smem());
+            Variant::new(kernel.unwrap_or(&self.slots[variant.index()].uncompiled), request)
+        });
+        loop {
+            let likely = self.gpu.planner().choose(candidates.clone()).map_err(refused)?;
+            let variant = variants[likely.variant()];
+            let Some(kernel) = compiled(variant).get() else {
+                let module = self.gpu.compile(&variant.source(shape.k as usize))?;
+                let kernel = module.declare("grouped_gemm", CONTRACT)?;
+                compiled(variant).get_or_init(|| kernel.named(&variant.to_string()));
+                continue;
+            };
+            // The two choices differ only if another thread has compiled a variant in between.
+            let plan = kernel.choose(candidates.clone())?;
+            if plan.variant() == likely.variant() {
+                return Ok((variant, kernel, plan));
+            }
+        }
+    }
+}
+
+#[track_caller]
+fn refused(cause: warpfit::PlanError) -> warpfit::Error {
+    warpfit::Error::refused("grouped_gemm", std::panic::Location::caller(), cause)
+}

@@ -1,0 +1,133 @@
+//! The tiles and pipeline depths that the product can be compiled for.
+
+use std::fmt;
+use std::str::FromStr;
+
+use warpfit::{Error, Limits, Source};
+
+use super::GemmShape;
+use crate::workloads::{BF16_PER_CHUNK, invalid};
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Tile {
+    /// Along m, n and k.
+    size: [u32; 3],
+    warps: [u32; 3],
+    /// Best first.
+    stages: &'static [u32],
+}
+
+/// Smallest first.
+const TILES: &[Tile] = &[
+    Tile { size: [16, 16, 256], warps: [1, 1, 4], stages: &[4, 2] },
+    Tile { size: [32, 32, 128], warps: [2, 2, 2], stages: &[8, 6, 4, 2] },
+    Tile { size: [16, 128, 64], warps: [1, 4, 1], stages: &[4, 2] },
+    Tile { size: [64, 64, 64], warps: [2, 2, 1], stages: &[8, 6, 4, 2] },
+    Tile { size: [64, 128, 64], warps: [2, 2, 1], stages: &[4, 3, 2] },
+    Tile { size: [128, 128, 64], warps: [2, 2, 1], stages: &[3, 2] },
+];
+
+/// A tile with a number of pipeline stages. Its name, such as `64x128x64s4`, gives the tile along
+/// m, n and k, then the stages.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct GemmVariant {
+    index: usize,
+    tile: &'static Tile,
+    stages: u32,
+}
+
+impl GemmVariant {
+    /// Every variant. Each is right for every shape.
+    pub fn all() -> impl Iterator<Item = Self> + Clone {
+        let pairs = TILES.iter().flat_map(|tile| tile.stages.iter().map(move |&n| (tile, n)));
+        pairs.enumerate().map(|(index, (tile, stages))| Self { index, tile, stages })
+    }
+
+    /// What a block computes in one stage, along m, n and k.
+    pub fn tile(self) -> [u32; 3] {
+        self.tile.size
+    }
+
+    /// The stages that shared memory holds at once.
+    pub fn stages(self) -> u32 {
+        self.stages
+    }
+
+    /// The warps of a block.
+    pub fn num_warps(self) -> u64 {
+        self.tile.warps.iter().product::<u32>().into()
+    }
+
+    /// Bytes of shared memory.
+    pub fn smem(self) -> u64 {
+        let [m, n, k] = self.tile.size;
+        u64::from(self.stages * (m + n) * k) * size_of::<half::bf16>() as u64
+    }
+
+    /// The kernel's source for a product with this `k`. Only whether 8 divides it matters.
+    pub fn source(self, k: usize) -> Source {
+        let text = include_str!("../../../kernels/grouped_gemm.cu");
+        let names = ["TILE_M", "TILE_N", "TILE_K", "WARPS_M", "WARPS_N", "WARPS_K"];
+        let values = self.tile.size.into_iter().chain(self.tile.warps);
+        let source = Source::new("grouped_gemm.cu", text)
+            .define("STAGES", self.stages)
+            .define("ALIGNED", (k as u64).is_multiple_of(BF16_PER_CHUNK));
+        names
+            .into_iter()
+            .zip(values)
+            .fold(source, |source, (name, value)| source.define(name, value))
+    }
+
+    pub(super) fn index(self) -> usize {
+        self.index
+    }
+}
+
+impl fmt::Display for GemmVariant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [m, n, k] = self.tile.size;
+        f.pad(&format!("{m}x{n}x{k}s{}", self.stages))
+    }
+}
+
+impl fmt::Debug for GemmVariant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl FromStr for GemmVariant {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        Self::all().find(|variant| variant.to_string() == name).ok_or_else(|| {
+            let known: Vec<_> = Self::all().collect();
+            invalid(format!("there is no variant `{name}`; the variants are {known:?}"))
+        })
+    }
+}
+
+/// Orders the variants by the bytes that the busiest SM loads.
+pub(super) fn preference(shape: &GemmShape, limits: &Limits) -> Vec<GemmVariant> {
+    let sm_count = limits.sm_count.unwrap_or(1);
+    let mut variants: Vec<_> = GemmVariant::all().collect();
+    variants.sort_by_key(|&variant| {
+        let [m, n, _] = variant.tile();
+        shape.tiles(variant).div_ceil(sm_count) * u64::from(m + n)
+    });
+    variants
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_are_distinct_and_parse_back() {
+        for variant in GemmVariant::all() {
+            assert_eq!(variant.to_string().parse::<GemmVariant>().unwrap(), variant);
+        }
+        let error = "64x64".parse::<GemmVariant>().unwrap_err().to_string();
+        assert!(error.contains("no variant `64x64`") && error.contains("64x64x64s8"), "{error}");
+    }
+}
