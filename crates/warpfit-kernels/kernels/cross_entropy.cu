@@ -1,13 +1,13 @@
 // Cross entropy and its gradient, one block a row. The gradient replaces the logits.
 //
 // The row is needed twice: for its maximum and sum, then for the gradient. As much of it as the
-// launch's shared memory holds stays there in between. The rest is read last and read again first,
-// while the cache still has it.
+// launch's shared memory holds is copied there in the background, and stays. The rest is read again
+// first, while the cache still has it.
 #include "warpfit_data.h"
 
 using namespace warpfit;
 
-constexpr int BATCH = 4;
+constexpr int BATCH = 2;
 constexpr float LOWEST = -3.402823466e38f;
 
 // Subtracting first keeps masks such as -1e30 exact.
@@ -55,7 +55,7 @@ template <typename Load, typename Use> __device__ inline void for_chunks(u32 fir
 
 // A row whose target is negative is ignored: its loss and gradient are zero. A target beyond the
 // row gives NaN for both. `capacity` is the launch's shared memory, in chunks.
-extern "C" __global__ void __launch_bounds__(1024)
+extern "C" __global__ void __launch_bounds__(1024, 2)
 cross_entropy(bf16* logits, const int* targets, float* losses, u64 rows, u32 columns, float scale, u32 capacity) {
     Chunk* const kept = shared_chunks();
     for (u64 index : block_stride(rows)) {
@@ -75,17 +75,16 @@ cross_entropy(bf16* logits, const int* targets, float* losses, u64 rows, u32 col
         const u32 edge = threadIdx.x < head ? threadIdx.x : threadIdx.x + chunks * BF16_PER_CHUNK;
         Chunk* const body = (Chunk*)(row + head);
 
+#pragma unroll 4
+        for (u32 i = threadIdx.x; i < held; i += blockDim.x) copy_async(kept + i, body + i, true);
+        commit_copies();
         const bf16 target_logit = row[target];
         const float edge_logit = edge < columns ? to_float(row[edge]) : LOWEST;
         Softmax softmax = {LOWEST, 0.0f};
         for_chunks(
-            0, held, [&](u32 i) { return load_once(body + i); },
-            [&](u32 i, const Chunk& chunk) {
-                kept[i] = chunk;
-                softmax.add(chunk);
-            });
-        for_chunks(
             held, chunks, [&](u32 i) { return body[i]; }, [&](u32, const Chunk& chunk) { softmax.add(chunk); });
+        wait_for_copies<0>();  // each thread reads only the chunks that it copied
+        for (u32 i = threadIdx.x; i < held; i += blockDim.x) softmax.add(kept[i]);
 
         softmax.raise(block_max(fmaxf(softmax.peak, edge_logit)));
         const float peak = softmax.peak;

@@ -83,19 +83,13 @@ fn sparse_adagrad(rig: &Rig, rows: usize, width: usize, table: &mut Table) -> Re
     let (planned_time, plan) = time(&rig.gpu)?;
     table.planned(&describe(&plan), planned_time)?;
 
-    // The twin runs under an MI300X's cap where that bites, and under caps that give it more to stride.
+    // An MI300X's cap brings in the twin where it bites, and elsewhere a cap just below this launch.
     let threads = plan.grid().x * plan.block().x * plan.block().y;
     let mi300x = Device::named("mi300x")?.limits().max_threads_per_launch;
-    let caps = mi300x.filter(|&cap| cap < threads).into_iter().chain([threads / 2]);
-    let caps = caps.chain(table.sweep([8, 64, 512].map(|share| threads / share)));
-    let capped: Vec<_> = caps
-        .map(|cap| rig.gpu.lowered(|limits| limits.max_threads_per_launch = Some(cap)))
-        .collect::<Result<_, _>>()?;
-    for gpu in &capped {
-        let (time, plan) = time(gpu)?;
-        table.other(&describe(&plan), time)?;
-    }
-    Ok(())
+    let cap = mi300x.unwrap_or(u64::MAX).min(threads - 1);
+    let capped = rig.gpu.lowered(|limits| limits.max_threads_per_launch = Some(cap))?;
+    let (time, plan) = time(&capped)?;
+    table.other(&describe(&plan), time)
 }
 
 fn grouped_gemm(rig: &Rig, [groups, m, k, n]: [usize; 4], table: &mut Table) -> Result<()> {

@@ -1,7 +1,8 @@
 //! Sparse Adagrad: a direct kernel while it fits, and its strided twin beyond.
 
 use warpfit::{
-    Axis, BlockRule, Buffer, DeclaredKernel, Gpu, Mapping, Plan, Request, Result, Source,
+    Axis, BlockRule, Buffer, DeclaredKernel, Gpu, GridPolicy, Mapping, Plan, Request, Result,
+    Source,
 };
 
 use super::{PORTABLE, expect_shape, row_length};
@@ -42,7 +43,10 @@ impl SparseAdagrad {
             .block(BlockRule::AnyWarps)
             .block_axis(Axis::Y);
         let [any_width, by_fours] = KERNELS.map(|[direct, twin]| {
-            module.declare(direct, contract)?.or(module.declare(twin, contract.stride(Axis::X))?)
+            // Under the largest legal grid most blocks would pay for a loop that runs once.
+            let twin = module.declare(twin, contract.stride(Axis::X))?;
+            let twin = twin.adapt(|request| request.policy(GridPolicy::Always));
+            module.declare(direct, contract)?.or(twin)
         });
         let (any_width, by_fours) = (any_width?, by_fours?);
         Ok(Self { gpu: gpu.clone(), any_width, by_fours, learning_rate, epsilon })
@@ -56,6 +60,7 @@ impl SparseAdagrad {
     ///
     /// # Errors
     /// The buffers do not have one row for each moment or index, no launch fits, or the driver fails.
+    #[track_caller]
     pub fn run(
         &self,
         weights: &mut Buffer<f32>,

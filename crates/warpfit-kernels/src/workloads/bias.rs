@@ -7,11 +7,9 @@ use warpfit::{
 use super::{BF16_PER_CHUNK, PORTABLE, bf16, expect_shape};
 
 /// Chunks by rows.
-const PARTIAL_BLOCK: [u64; 2] = [32, 16];
+const PARTIAL_BLOCK: [u64; 2] = [32, 8];
 /// Fewer rows a thread are not worth another row of partial sums.
 const LEAST_ROWS_PER_THREAD: u64 = 4;
-/// Columns by rows of partial sums.
-const FINISH_BLOCK: [u64; 2] = [8, 64];
 
 /// The sum of each column of a matrix. It uses no atomics: the same plan gives the same bits.
 #[derive(Debug)]
@@ -57,6 +55,7 @@ impl BiasGradient {
     ///
     /// # Errors
     /// `gradient` does not have one column for each sum, no launch fits, or the driver fails.
+    #[track_caller]
     pub fn run(
         &mut self,
         gradient: &Buffer<bf16>,
@@ -75,7 +74,6 @@ impl BiasGradient {
             Some(blocks) if count > 0 => request.grid([width.div_ceil(PARTIAL_BLOCK[0]), blocks]),
             _ => request.policy(GridPolicy::Fill),
         })?;
-        let last = self.finish.plan(Request::for_items(columns).block(FINISH_BLOCK))?;
 
         // The planner chose the grid, so the room for its results comes from the plan.
         let partial_rows = if plan.is_empty() { 0 } else { plan.grid().y * fold };
@@ -83,6 +81,8 @@ impl BiasGradient {
         if self.partial_sums.len() < needed {
             self.partial_sums = self.gpu.zeros(needed)?;
         }
+        let request = Request::for_items(columns).block(finish_block(partial_rows, columns));
+        let last = self.finish.plan(request)?;
         let partial_sums = &self.partial_sums;
         // SAFETY: the arguments are the kernels'. The first reads `count` values from an aligned
         // start and writes `needed`; the second reads those and writes `columns`.
@@ -110,6 +110,12 @@ fn rows_to_fold(columns: u64) -> u64 {
         fold *= 2;
     }
     fold
+}
+
+/// Columns by rows of partial sums. A narrow matrix leaves many such rows to few blocks.
+fn finish_block(partial_rows: u64, columns: u64) -> [u64; 2] {
+    let across = columns.next_power_of_two().min(8);
+    [across, if partial_rows > 1024 { 1024 } else { 256 } / across]
 }
 
 #[cfg(test)]

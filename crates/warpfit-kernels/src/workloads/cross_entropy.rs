@@ -6,6 +6,9 @@ use warpfit::{
 
 use super::{BF16_PER_CHUNK, CHUNK_BYTES, PORTABLE, bf16, expect_shape, row_length};
 
+/// The planner sizes the block for a row of such pieces: a thread with less waits more than it works.
+const PIECE: u64 = 4 * BF16_PER_CHUNK;
+
 /// Cross entropy with its gradient, one block a row.
 #[derive(Clone, Debug)]
 pub struct CrossEntropy {
@@ -46,6 +49,7 @@ impl CrossEntropy {
     ///
     /// # Errors
     /// The buffers do not have one row for each target, no launch fits, or the driver fails.
+    #[track_caller]
     pub fn run(
         &self,
         logits: &mut Buffer<bf16>,
@@ -61,7 +65,8 @@ impl CrossEntropy {
         let (rows, columns) = (rows as u64, row_length("columns", columns)?);
 
         let kept = self.chunks_to_keep(columns.into());
-        let request = Request::for_rows(rows, columns.into()).smem(u64::from(kept) * CHUNK_BYTES);
+        let request = Request::for_rows(rows, u64::from(columns).div_ceil(PIECE))
+            .smem(u64::from(kept) * CHUNK_BYTES);
         let request = self.num_warps.map_or(request, |warps| request.num_warps(warps));
         // SAFETY: the arguments are the kernel's. It stays within the shapes that were just
         // checked, whatever the targets are, and within `kept` chunks of shared memory.

@@ -3,11 +3,12 @@
 mod shape;
 mod variant;
 
+use std::panic::Location;
 use std::sync::OnceLock;
 
 use warpfit::{
-    Axis, Buffer, Contract, DeclaredKernel, Facts, Gpu, Kernel, Mapping, Plan, Request, Result,
-    Variant,
+    Axis, Buffer, Contract, DeclaredKernel, Error, Facts, Gpu, Kernel, Mapping, Plan, Request,
+    Result, Variant,
 };
 
 pub use shape::GemmShape;
@@ -55,6 +56,7 @@ impl GroupedGemm {
     ///
     /// # Errors
     /// As [`run_first_of`](Self::run_first_of).
+    #[track_caller]
     pub fn run(
         &self,
         shape: &GemmShape,
@@ -69,6 +71,7 @@ impl GroupedGemm {
     ///
     /// # Errors
     /// The buffers do not have the shape, no variant fits, the compiler is missing, or the driver fails.
+    #[track_caller]
     pub fn run_first_of(
         &self,
         variants: &[GemmVariant],
@@ -92,6 +95,7 @@ impl GroupedGemm {
     }
 
     /// Chooses, compiles the choice, and chooses again with its real facts.
+    #[track_caller]
     fn plan(
         &self,
         variants: &[GemmVariant],
@@ -107,8 +111,10 @@ impl GroupedGemm {
                 .smem(variant.smem());
             Variant::new(kernel.unwrap_or(&self.slots[variant.index()].uncompiled), request)
         });
+        let site = Location::caller();
         loop {
-            let likely = self.gpu.planner().choose(candidates.clone()).map_err(refused)?;
+            let likely = self.gpu.planner().choose(candidates.clone());
+            let likely = likely.map_err(|cause| Error::refused("grouped_gemm", site, cause))?;
             let variant = variants[likely.variant()];
             let Some(kernel) = compiled(variant).get() else {
                 let module = self.gpu.compile(&variant.source(shape.k as usize))?;
@@ -123,9 +129,4 @@ impl GroupedGemm {
             }
         }
     }
-}
-
-#[track_caller]
-fn refused(cause: warpfit::PlanError) -> warpfit::Error {
-    warpfit::Error::refused("grouped_gemm", std::panic::Location::caller(), cause)
 }

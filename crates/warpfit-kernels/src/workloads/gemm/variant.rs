@@ -13,15 +13,16 @@ struct Tile {
     /// Along m, n and k.
     size: [u32; 3],
     warps: [u32; 3],
-    /// Best first.
+    /// Deepest first.
     stages: &'static [u32],
 }
 
 /// Smallest first.
 const TILES: &[Tile] = &[
     Tile { size: [16, 16, 256], warps: [1, 1, 4], stages: &[4, 2] },
-    Tile { size: [32, 32, 128], warps: [2, 2, 2], stages: &[8, 6, 4, 2] },
-    Tile { size: [16, 128, 64], warps: [1, 4, 1], stages: &[4, 2] },
+    Tile { size: [32, 32, 128], warps: [1, 1, 4], stages: &[8, 6, 4, 2] },
+    Tile { size: [16, 64, 128], warps: [1, 4, 1], stages: &[4, 3] },
+    Tile { size: [32, 128, 64], warps: [1, 4, 1], stages: &[4, 3] },
     Tile { size: [64, 64, 64], warps: [2, 2, 1], stages: &[8, 6, 4, 2] },
     Tile { size: [64, 128, 64], warps: [2, 2, 1], stages: &[4, 3, 2] },
     Tile { size: [128, 128, 64], warps: [2, 2, 1], stages: &[3, 2] },
@@ -107,13 +108,15 @@ impl FromStr for GemmVariant {
     }
 }
 
-/// Orders the variants by the bytes that the busiest SM loads.
+/// Orders the tiles by the bytes that the busiest SM loads. Within a tile the deepest pipeline comes
+/// first, unless it leaves no room for a second block that has work to do.
 pub(super) fn preference(shape: &GemmShape, limits: &Limits) -> Vec<GemmVariant> {
-    let sm_count = limits.sm_count.unwrap_or(1);
     let mut variants: Vec<_> = GemmVariant::all().collect();
-    variants.sort_by_key(|&variant| {
+    variants.sort_by_cached_key(|&variant| {
         let [m, n, _] = variant.tile();
-        shape.tiles(variant).div_ceil(sm_count) * u64::from(m + n)
+        let tiles_per_sm = shape.tiles(variant).div_ceil(limits.sm_count.unwrap_or(1));
+        let is_alone = 2 * (variant.smem() + limits.reserved_smem_per_block) > limits.smem_per_sm;
+        (tiles_per_sm * u64::from(m + n), is_alone && tiles_per_sm > 1)
     });
     variants
 }
