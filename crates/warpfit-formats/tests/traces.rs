@@ -154,6 +154,8 @@ fn a_spreadsheets_copy_reads_like_the_original() {
         .flat_map(u16::to_le_bytes)
         .collect();
     assert_eq!(read(&utf16[..]), Ok(trace(NSYS)));
+    let with_units = NSYS.replace("Strm,Name\n", &format!("Strm,Name\n{}\n", "(n),".repeat(20)));
+    assert_eq!(trace(&with_units), trace(NSYS));
     let second_report =
         "\nProcessing [run.sqlite] with [cuda_api_sum.py]...\nTime (%),Name\n99.0,cudaMalloc\n";
     assert_eq!(trace(&format!("{NSYS}{second_report}")), trace(NSYS));

@@ -101,7 +101,8 @@ fn card(out: &mut dyn Write, kernel: &Assessment, smem_limit: u64) -> io::Result
     if let Some(nearest) = nearest {
         let filled = (1.0 - nearest.multiple.log10() / DECADES).clamp(0.01, 1.0) * 100.0;
         let tone = match nearest.multiple {
-            ..1.0 => "fails",
+            ..1.0 if kernel.verdict == Verdict::Fails => "fails",
+            _ if kernel.verdict == Verdict::Unknown => "unknown",
             ..2.0 if !nearest.looks_clamped() => "unknown",
             _ => "fits",
         };

@@ -27,12 +27,13 @@ const LIBRARY: &str = "
     maxwell_*gemm* volta_*gemm* turing_*gemm* ampere_*gemm* hopper_*gemm* sm??_*gemm* sm???_*gemm*
     cutlass::Kernel* cutlass::device_kernel cutlass?x_* cutlass_??_* cutlass_???_* cutlass_sm* cutlass__*
     gemv2?_kernel* gemvNSP_kernel* gemvx::* *::gemvx::* gemmSN_* gemmk1_kernel *gemm_largek_* magma_*
-    splitKreduce_kernel epilogue::impl::* implicit_convolve* precomputed_convolve* explicit_convolve*
+    splitKreduce_kernel reduce_1Block_kernel epilogue::impl::* implicit_convolve* precomputed_convolve* explicit_convolve*
     dgrad_engine dgrad2d_* wgrad_alg* wgrad2d_* winograd*Nonfused* winograd_nonfused::* fft2d_?2?_* nchwToNhwcKernel nhwcToNchwKernel
     cusparse* cusolver* cufft* cutensor* regular_fft* vector_fft* nvjpeg::* tensorrt_llm::* nvinfer1::* trt_*
-    fmha_v2_* fmhaSm* bmm_*_sm1??* gemm_*_sm1??* deep_gemm::*
+    fmha_v2_* fmhaSm* bmm_*_sm1??* gemm_*_sm1??* deep_gemm::* moe::dev::*
     Cijk_* Custom_Cijk_* rocblas* hipblas* rocsolver* rocsparse* rocfft* fft_rtc_* __amd_rocclr_*
-    MIOpen* miopen* igemm_*_gtc* naive_conv_* SubTensorOp* batched_transpose_*x* Im2d2Col* Col2Im* Op?dTensor*
+    MIOpen* miopen* igemm_*_gtc* naive_conv_* SubTensorOp* batched_transpose_*x* transpose_NCHW2CNHW* transpose_CNHW2NCHW*
+    Im2d2Col* Col2Im* Op?dTensor*
     ck::* ck_tile::* aiter::*";
 
 const FRAMEWORK: &str = "

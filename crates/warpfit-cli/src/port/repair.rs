@@ -55,10 +55,11 @@ pub fn call_it_a_forecast(finding: &mut Finding, owner: Owner, target: &Device) 
 }
 
 /// A trace has the sum of static and dynamic shared memory, so its repair speaks of the sum.
-pub fn less_smem(violation: &Violation) -> String {
+pub fn less_smem(violation: &Violation, is_exact: bool) -> String {
+    let bound = if is_exact { "at least" } else { "about" };
     let excess = Grouped(violation.requested().saturating_sub(violation.limit()));
     format!(
-        "use at least {excess} bytes less, static and dynamic together: a smaller tile, or fewer stages"
+        "use {bound} {excess} bytes less, static and dynamic together: a smaller tile, or fewer stages"
     )
 }
 

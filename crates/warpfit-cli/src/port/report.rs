@@ -208,10 +208,14 @@ impl Assessment {
     /// `yours, Triton, 12 launches`.
     pub fn caption(&self) -> String {
         let launches = (self.launches > 0).then(|| counted(self.launches, "launch", "launches"));
+        let unseen = self.launches - self.launches_with_geometry;
+        let unseen = (unseen > 0 && unseen < self.launches)
+            .then(|| format!("{} of them with no grid to judge", Grouped(unseen)));
         let parts = [
             Some(self.owner.name().to_owned()),
             self.triton.then(|| "Triton".to_owned()),
             launches,
+            unseen,
         ];
         parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
     }

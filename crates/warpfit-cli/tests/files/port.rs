@@ -56,6 +56,8 @@ fn the_cuda_program_fails_its_three_kernels() {
     );
     assert_eq!(kernels[3]["headroom"]["multiple"], 65535.0 / 60000.0);
     assert_eq!(run("port nvcc/app.ncu-details.csv --to h200").status, 0);
+    let ported = verdicts(&run("port --json nvcc/ported.ncu-details.csv --to mi300x"));
+    assert_eq!(ported.iter().filter(|line| line.ends_with(": fits")).count(), 5);
     // The binary's mangled names are the same five kernels.
     expect("nvcc/app.fatbin nvcc/app.ncu-details.csv --to mi300x", 1, &APP);
 }
@@ -174,6 +176,13 @@ fn traces_are_judged_as_far_as_their_figures_reach() {
     assert!(
         verdicts(&run("port --json traces/pytorch-rocm.json --to mi300x"))
             .contains(&"orphan: unknown".to_owned())
+    );
+    let rocm = fs::read_to_string(format!("{DATA}/traces/pytorch-rocm.json")).unwrap();
+    let partly_seen =
+        pipe(&rocm.replace("replayed", "deep_block(float*)"), "port - --to mi300x").stdout;
+    assert!(
+        partly_seen.contains("×  deep_block (yours, 3 launches, 2 of them with no grid to judge)"),
+        "{partly_seen}"
     );
     expect(
         "traces/nsys.csv --to mi300x",

@@ -90,8 +90,9 @@ impl Header {
         let mut columns: Vec<Column> = Vec::new();
         for (index, (title, (key, unit))) in titles.iter().enumerate() {
             let Some(field) = field(key) else { continue };
-            // Nsight Compute's `Device` is an index, and its name comes later, if at all.
-            if field == Field::Device || columns.iter().all(|column| column.field != field) {
+            // Nsight Compute has a device's index and its name, and a size's axes and their product.
+            let adds_to_others = matches!(field, Field::Device | Field::Grid | Field::Block);
+            if adds_to_others || columns.iter().all(|column| column.field != field) {
                 columns.push(Column {
                     index,
                     field,
@@ -120,10 +121,10 @@ pub(super) fn metric(name: &str) -> Option<Field> {
 
 /// `StcSMem (MB)` gives `stcsmem` and `MB`. Case, spaces and punctuation vary between versions.
 fn split_title(title: &str) -> (String, &str) {
-    let (name, unit) = title.split_once(['(', '[']).unwrap_or((title, ""));
+    let (name, unit) = title.split_once(['(', '[', '（']).unwrap_or((title, ""));
     let key =
         name.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect();
-    (key, unit.trim_end_matches([')', ']']))
+    (key, unit.trim_end_matches([')', ']', '）']))
 }
 
 fn field(key: &str) -> Option<Field> {

@@ -73,6 +73,9 @@ pub(crate) fn read(head: String, reader: TextReader<'_>) -> Result<Option<Trace>
             }
             _ => stream.skip(1),
         })?;
+        if !is_trace {
+            break;
+        }
     }
     if let Some(problem) = events.problem {
         return Err(Error::corrupt("PyTorch trace", problem));
@@ -116,7 +119,9 @@ impl Events {
         let phase = text(event.ph);
         self.any |= !phase.is_empty();
         let args = &event.args;
-        if matches!(&*phase, "X" | "B" | "") && text(event.cat).eq_ignore_ascii_case("kernel") {
+        if matches!(phase.trim(), "X" | "B" | "")
+            && text(event.cat).trim().eq_ignore_ascii_case("kernel")
+        {
             self.add_kernel(&text(event.name), args);
         } else if args.num_warps.is_some() || text(args.kernel_backend) == "triton" {
             self.triton.insert(text(event.name).into_owned());
@@ -224,7 +229,8 @@ impl<T: Copy + Eq + Hash> Log<T> {
 
 fn gpu(properties: &Value, seen: Option<Vendor>) -> Gpu {
     let string = |key: &str| properties[key].as_str().filter(|text| !text.is_empty());
-    let whole = |keys: &[&str]| keys.iter().find_map(|key| properties[key].as_u64());
+    let whole =
+        |keys: &[&str]| keys.iter().find_map(|key| whole_number(&properties[key].to_string()));
     let lanes = whole(&["warpSize"]).and_then(|lanes| lanes.try_into().ok());
     let name = string("name");
     let named =

@@ -4,6 +4,7 @@ mod columns;
 mod json_stream;
 pub(crate) mod kineto;
 mod number;
+mod row;
 pub(crate) mod table;
 mod tally;
 

@@ -93,7 +93,7 @@ pub(super) fn size(cell: &str, unit: &str, decimals: i32) -> Result<Rounded, Pro
     })
 }
 
-fn unit_bytes(unit: &str) -> Option<u64> {
+pub(super) fn unit_bytes(unit: &str) -> Option<u64> {
     let unit = unit.split('/').next().unwrap_or_default().trim().to_ascii_lowercase();
     let prefix =
         ["bytes", "byte", "b"].iter().find_map(|suffix| unit.strip_suffix(suffix)).unwrap_or(&unit);

@@ -7,13 +7,17 @@ use std::io::{self, BufRead, Read};
 use csv::StringRecord;
 
 use super::columns::{self, Column, Field, Header, Tool};
-use super::number::{self, Problem};
+use super::number;
+use super::row::{Launch, describe};
 use super::tally::Tally;
-use super::{Geometry, Gpu, Rounded, Shape, Trace};
+use super::{Gpu, Trace};
 use crate::{Error, Result, limits};
 
 /// Appended as a last row. The CSV parser accepts an open quote at the end, which swallows this.
 const END_MARK: &str = "\u{4}";
+
+/// A launch's rows are adjacent unless a spreadsheet sorted them, and no sheet holds this many launches.
+const MAX_OPEN_LAUNCHES: usize = 65_536;
 
 /// The delimiter of `line`, if it is the header of a table of launches.
 pub(crate) fn header_delimiter(line: &str) -> Option<u8> {
@@ -92,6 +96,17 @@ impl<R: Read> Read for RowLimit<'_, R> {
     }
 }
 
+/// Each launch with its place in the file and its kernel.
+type OpenLaunches = HashMap<u64, (usize, usize, Launch)>;
+
+fn count_open(open: &mut OpenLaunches, tool: Tool, tally: &mut Tally) {
+    let mut launches: Vec<_> = open.drain().map(|(_, launch)| launch).collect();
+    launches.sort_unstable_by_key(|(place, ..)| *place);
+    for (_, kernel, launch) in launches {
+        tally.count(kernel, launch.shape(tool), launch.instances.unwrap_or(1));
+    }
+}
+
 #[derive(Default)]
 struct Table {
     header: Option<Header>,
@@ -103,8 +118,7 @@ struct Table {
     gpu: Gpu,
     hasher: RandomState,
     /// Launches that have one row for each metric, by the hash of their id.
-    open: HashMap<u64, (usize, Launch)>,
-    open_order: Vec<u64>,
+    open: OpenLaunches,
     /// Launches that have one row for each counter.
     counted: HashSet<u64>,
 }
@@ -189,13 +203,13 @@ impl Table {
         }
         let id = id();
         if !self.open.contains_key(&id) {
-            self.open.insert(
-                id,
-                (self.tally.kernel(name), Launch::from_row(header, row, &mut self.gpu)?),
-            );
-            self.open_order.push(id);
+            if self.open.len() >= MAX_OPEN_LAUNCHES {
+                count_open(&mut self.open, header.tool, &mut self.tally);
+            }
+            let launch = Launch::from_row(header, row, &mut self.gpu)?;
+            self.open.insert(id, (self.open.len(), self.tally.kernel(name), launch));
         }
-        if let (Some(field), Some((_, launch))) =
+        if let (Some(field), Some((.., launch))) =
             (columns::metric(text(Field::MetricName)), self.open.get_mut(&id))
         {
             let value = text(Field::MetricValue);
@@ -207,9 +221,7 @@ impl Table {
 
     fn finish(mut self) -> Trace {
         let tool = self.header.map_or(Tool::NsightCompute, |header| header.tool);
-        for (kernel, launch) in self.open_order.iter().filter_map(|id| self.open.get(id)) {
-            self.tally.count(*kernel, launch.shape(tool), launch.instances.unwrap_or(1));
-        }
+        count_open(&mut self.open, tool, &mut self.tally);
         let recorded_on = Gpu { vendor: Some(tool.vendor()), ..self.gpu };
         Trace { format: tool.format(), recorded_on, kernels: self.tally.finish(|_| false) }
     }
@@ -222,138 +234,14 @@ impl Header {
             ["total", "sum"].iter().any(|word| cell.to_ascii_lowercase().contains(word))
         });
         for column in self.columns.iter_mut().filter(|_| !is_total) {
-            let cell = row[column.index].trim();
-            if cell.starts_with(char::is_alphabetic) {
+            let cell = row[column.index].trim().trim_matches(['(', ')', '[', ']']);
+            let is_grid = matches!(column.field, Field::Grid | Field::GridAxis(_));
+            if !cell.is_empty() && number::unit_bytes(cell).is_some() {
                 column.unit = cell.to_owned();
-            } else if !cell.is_empty() && matches!(column.field, Field::Grid | Field::GridAxis(_)) {
+            } else if is_grid && cell.starts_with(|c: char| c.is_ascii_digit()) {
                 return Err("a launch has no kernel name".into());
             }
         }
         Ok(())
     }
-}
-
-/// What the rows of one launch have said so far.
-#[derive(Default)]
-struct Launch {
-    grid: Extent,
-    block: Extent,
-    cluster: Extent,
-    static_shared: Option<Rounded>,
-    dynamic_shared: Option<Rounded>,
-    shared: Option<Rounded>,
-    registers: Option<u32>,
-    instances: Option<u64>,
-}
-
-#[derive(Default)]
-struct Extent {
-    axes: [Option<u64>; 3],
-    product: Option<u64>,
-}
-
-impl Extent {
-    fn set_all(&mut self, cell: &str) -> std::result::Result<(), Problem> {
-        match number::axes(cell)? {
-            (axes, true) => self.axes = axes.map(Some),
-            ([product, ..], false) => self.product = Some(product),
-        }
-        Ok(())
-    }
-
-    /// The axes, and whether they are only a product. Zeros stand for a row that is no launch.
-    fn get(&self) -> Option<([u64; 3], bool)> {
-        let found = match (self.axes, self.product) {
-            ([Some(x), Some(y), Some(z)], _) => ([x, y, z], false),
-            (_, product) => ([product?, 1, 1], true),
-        };
-        Some(found).filter(|(axes, _)| !axes.contains(&0))
-    }
-}
-
-impl Launch {
-    fn from_row(
-        header: &Header,
-        row: &StringRecord,
-        gpu: &mut Gpu,
-    ) -> std::result::Result<Self, String> {
-        let mut launch = Self::default();
-        for Column { index, field, title, unit } in &header.columns {
-            let cell = row[*index].trim();
-            launch
-                .set(*field, cell, unit, header.tool, gpu)
-                .map_err(|problem| describe(title, cell, problem))?;
-        }
-        Ok(launch)
-    }
-
-    fn set(
-        &mut self,
-        field: Field,
-        cell: &str,
-        unit: &str,
-        tool: Tool,
-        gpu: &mut Gpu,
-    ) -> std::result::Result<(), Problem> {
-        if number::is_blank(cell) {
-            return Ok(());
-        }
-        let size = || number::size(cell, unit, tool.decimals()).map(Some);
-        let whole = || number::whole(cell).map(Some);
-        let small = || number::whole(cell)?.try_into().map(Some).map_err(|_| "is too large");
-        match field {
-            Field::Grid => self.grid.set_all(cell)?,
-            Field::Block => self.block.set_all(cell)?,
-            Field::ClusterSize => self.cluster.set_all(cell)?,
-            Field::GridAxis(axis) => self.grid.axes[axis] = whole()?,
-            Field::BlockAxis(axis) => self.block.axes[axis] = whole()?,
-            Field::ClusterAxis(axis) => self.cluster.axes[axis] = whole()?,
-            Field::StaticShared => self.static_shared = size()?,
-            Field::DynamicShared => self.dynamic_shared = size()?,
-            Field::Shared => self.shared = size()?,
-            Field::Registers => self.registers = small()?,
-            Field::Instances => self.instances = whole()?,
-            Field::Lanes if gpu.lanes.is_none() => gpu.lanes = small()?,
-            Field::Device if gpu.name.is_none() && cell.starts_with(char::is_alphabetic) => {
-                gpu.name =
-                    Some(cell.rsplit_once(" (").map_or(cell, |(name, _index)| name).to_owned());
-            }
-            Field::ComputeCapability if gpu.arch.is_none() => gpu.arch = sm_arch(cell),
-            _ => {}
-        }
-        Ok(())
-    }
-
-    fn shape(&self, tool: Tool) -> Option<Shape> {
-        let ((grid, flat_grid), (block, flat_block)) = (self.grid.get()?, self.block.get()?);
-        let shape = Shape {
-            geometry: if flat_grid || flat_block { Geometry::Flattened } else { Geometry::Exact },
-            shared: self
-                .shared
-                .or(self
-                    .static_shared
-                    .zip(self.dynamic_shared)
-                    .map(|(fixed, dynamic)| fixed.plus(dynamic)))
-                .or(
-                    // One part alone is a lower bound.
-                    self.static_shared
-                        .or(self.dynamic_shared)
-                        .map(|part| Rounded { most: u64::MAX, ..part }),
-                ),
-            registers: self.registers,
-            cluster: self.cluster.get().map(|(axes, _)| axes).filter(|&axes| axes != [1; 3]),
-            ..Shape::new(grid, block)
-        };
-        Some(if tool == Tool::Rocprof { shape.with_grid_in_threads() } else { shape })
-    }
-}
-
-/// `sm_90` from `9.0`, which a spreadsheet may have made `9,0` or `9`.
-fn sm_arch(capability: &str) -> Option<String> {
-    let (major, minor) = capability.split_once(['.', ',']).unwrap_or((capability, "0"));
-    Some(format!("sm_{}{}", major.parse::<u8>().ok()?, minor.chars().next()?.to_digit(10)?))
-}
-
-fn describe(title: &str, cell: &str, problem: Problem) -> String {
-    format!("{title:?} is {:?}, which {problem}", cell.chars().take(40).collect::<String>())
 }

@@ -86,18 +86,11 @@ impl Hearing<'_> {
     }
 
     fn conclude(mut self) -> Assessment {
+        // A kernel with some launches in sight is judged on those, and the report counts the rest.
+        let is_unseen = self.evidence.launches_with_geometry == 0 && self.native_entries.is_empty();
         for seen in &self.evidence.shapeless {
-            if self.admits(self.judge.sources[seen.source].gpu.is(self.target))
-                && self.native_entries.is_empty()
-            {
-                let which = if self.evidence.traced.is_empty() {
-                    "its launches"
-                } else {
-                    "some of its launches"
-                };
-                self.doubt(format!(
-                    "the trace has no grid or block for {which}, as with graph replays on ROCm"
-                ));
+            if self.admits(self.judge.sources[seen.source].gpu.is(self.target)) && is_unseen {
+                self.doubt("the trace has no grid or block for it, as with graph replays on ROCm");
             }
         }
         let result = &mut self.result;

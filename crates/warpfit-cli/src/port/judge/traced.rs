@@ -70,7 +70,10 @@ impl Hearing<'_> {
             }
             let mut finding = self.finding(violation, seen);
             if finding.violation.rule() == Rule::SharedMemory {
-                finding.repair = repair::less_smem(&finding.violation);
+                finding.repair = repair::less_smem(
+                    &finding.violation,
+                    shared.is_some_and(|shared| shared.least == shared.most),
+                );
             }
             self.record(finding, is_forecast);
         }
