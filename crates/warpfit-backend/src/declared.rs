@@ -17,6 +17,8 @@ type Predicate = Arc<dyn Fn(&Request) -> bool + Send + Sync>;
 pub(crate) struct Entry {
     pub function: Arc<dyn Function>,
     pub kernel: Kernel,
+    /// For an automatic twin, what its name has after that of the entry before it.
+    pub twin_suffix: Option<String>,
     adapt: Option<Adapt>,
     needs: Vec<(&'static str, Predicate)>,
 }
@@ -46,7 +48,7 @@ impl DeclaredKernel {
         let planner = function.planner().clone();
         Ok(Self {
             planner,
-            entries: vec![Entry { function, kernel, adapt: None, needs: Vec::new() }],
+            entries: vec![Entry { function, kernel, twin_suffix: None, adapt: None, needs: Vec::new() }],
         })
     }
 
@@ -69,13 +71,17 @@ impl DeclaredKernel {
     /// Names the last variant, for messages and tuning tables.
     #[must_use]
     pub fn named(self, name: &str) -> Self {
-        self.with_last(|entry| entry.kernel = entry.kernel.with_name(name))
+        self.with_last(|entry| {
+            let suffix = entry.twin_suffix.as_deref().unwrap_or_default();
+            entry.kernel = entry.kernel.with_name(&format!("{name}{suffix}"));
+        })
     }
 
     /// Gives the last variant its own part of each request, such as its block or shared memory.
     #[must_use]
     pub fn adapt(self, adapt: impl Fn(Request) -> Request + Send + Sync + 'static) -> Self {
-        self.with_last(|entry| entry.adapt = Some(Arc::new(adapt)))
+        let adapt: Adapt = Arc::new(adapt);
+        self.with_last(|entry| entry.adapt = Some(adapt.clone()))
     }
 
     /// Gives the last variant a shape predicate: unless it `holds`, the variant is passed over for
@@ -86,11 +92,14 @@ impl DeclaredKernel {
         need: &'static str,
         holds: impl Fn(&Request) -> bool + Send + Sync + 'static,
     ) -> Self {
-        self.with_last(|entry| entry.needs.push((need, Arc::new(holds))))
+        let holds: Predicate = Arc::new(holds);
+        self.with_last(|entry| entry.needs.push((need, holds.clone())))
     }
 
-    fn with_last(mut self, change: impl FnOnce(&mut Entry)) -> Self {
-        self.entries.last_mut().map(change);
+    /// A kernel and its automatic twin are one variant to their user.
+    fn with_last(mut self, change: impl FnMut(&mut Entry)) -> Self {
+        let last = self.entries.iter().rposition(|entry| entry.twin_suffix.is_none());
+        self.entries.iter_mut().skip(last.unwrap_or(0)).for_each(change);
         self
     }
 

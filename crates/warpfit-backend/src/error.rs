@@ -47,6 +47,15 @@ pub enum Error {
         /// The compiler's messages.
         log: String,
     },
+    /// A sliced twin was asked for, and could not be made safe.
+    #[error("`{kernel}` can have no sliced twin: {reason}")]
+    #[non_exhaustive]
+    NoTwin {
+        /// The kernel's name.
+        kernel: String,
+        /// What stands in the way.
+        reason: crate::TwinRefusal,
+    },
     /// A slice failed after others had been launched, so part of the work is done.
     #[error("`{kernel}` stopped after {launched} of its {total} slices were launched: {cause}")]
     #[non_exhaustive]

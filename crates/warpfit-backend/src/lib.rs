@@ -17,6 +17,8 @@ pub mod rtc;
 #[doc(hidden)]
 pub mod runtime;
 #[doc(hidden)]
+pub mod twin;
+#[doc(hidden)]
 pub mod wrap;
 
 mod execute;
@@ -24,3 +26,4 @@ mod execute;
 pub use declared::DeclaredKernel;
 pub use error::{Error, Result};
 pub use source::{Binary, Source};
+pub use warpfit_twin::Refusal as TwinRefusal;

@@ -126,6 +126,7 @@ impl Rtc {
         Ok(Binary {
             code: program.fetch(target.output)?,
             symbols: source.instances.iter().cloned().zip(symbols).collect(),
+            twins: Vec::new(),
         })
     }
 }

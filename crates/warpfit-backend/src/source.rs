@@ -9,13 +9,14 @@ pub struct Source {
     pub(crate) headers: Vec<(String, String)>,
     pub(crate) options: Vec<String>,
     pub(crate) instances: Vec<String>,
+    pub(crate) twins: Vec<String>,
 }
 
 impl Source {
     /// `text`, called `name` in the compiler's messages.
     pub fn new(name: &str, text: &str) -> Self {
         let (name, text) = (name.to_owned(), text.to_owned());
-        Self { name, text, headers: Vec::new(), options: Vec::new(), instances: Vec::new() }
+        Self { name, text, headers: Vec::new(), options: Vec::new(), instances: Vec::new(), twins: Vec::new() }
     }
 
     /// Adds a header that the text can include as `name`.
@@ -45,6 +46,15 @@ impl Source {
         self
     }
 
+    /// Also makes a sliced twin of `kernel`, such as `scale` or `copy<256>`. Declaring that kernel
+    /// then gives both, and the twin takes over where the grid does not fit. If the twin cannot be
+    /// made safe, the compile fails with [`Error::NoTwin`](crate::Error::NoTwin).
+    #[must_use]
+    pub fn twin(mut self, kernel: &str) -> Self {
+        self.twins.push(kernel.to_owned());
+        if self.instances.iter().any(|instance| instance == kernel) { self } else { self.instantiate(kernel) }
+    }
+
     /// The name in the compiler's messages.
     pub fn name(&self) -> &str {
         &self.name
@@ -69,6 +79,7 @@ impl Source {
 pub struct Binary {
     pub(crate) code: Vec<u8>,
     pub(crate) symbols: Vec<(String, String)>,
+    pub(crate) twins: Vec<crate::twin::Twin>,
 }
 
 impl Binary {
@@ -86,6 +97,6 @@ impl Binary {
 /// Code that was compiled elsewhere.
 impl From<Vec<u8>> for Binary {
     fn from(code: Vec<u8>) -> Self {
-        Self { code, symbols: Vec::new() }
+        Self { code, symbols: Vec::new(), twins: Vec::new() }
     }
 }

@@ -33,6 +33,7 @@ mod nvrtc;
 mod planned;
 mod runtime;
 mod stream;
+mod twin;
 
 pub use cache::clear_cache;
 pub use checked::FitBuilder;
@@ -43,4 +44,5 @@ pub use planned::{Arg, PlanBuilder};
 #[doc(hidden)]
 pub use runtime::open;
 pub use stream::FitStream;
-pub use warpfit_backend::{Binary, DeclaredKernel, Error, Result, Source};
+pub use twin::TwinModule;
+pub use warpfit_backend::{Binary, DeclaredKernel, Error, Result, Source, TwinRefusal};

@@ -8,7 +8,7 @@ use cudarc::driver::{CudaContext, CudaModule};
 use cudarc::nvrtc::Ptx;
 use warpfit_backend::library::{Library, candidates};
 use warpfit_backend::rtc::{Rtc, Target};
-use warpfit_backend::{Binary, Error, Result, Source};
+use warpfit_backend::{Binary, Error, Result, Source, twin};
 use warpfit_core::{Arch, Vendor};
 
 use crate::driver::During;
@@ -37,6 +37,7 @@ pub(crate) fn nvrtc() -> Result<Rtc> {
 }
 
 /// Compiles `source` to a cubin for an `sm_` target, or to PTX for a `compute_` one. It needs no GPU.
+/// A source with [twins](Source::twin) always gives PTX.
 ///
 /// # Errors
 /// NVRTC is not installed, or it refuses the source or the target.
@@ -44,12 +45,19 @@ pub fn compile(source: &Source, arch: Arch) -> Result<Binary> {
     if arch.vendor() != Vendor::Nvidia {
         return Err(Error::invalid(format!("NVRTC cannot compile for {arch}")));
     }
-    let name = arch.to_string();
+    if twin::is_wanted(source) {
+        let name = arch.to_string().replace("sm_", "compute_");
+        return twin::through_nvrtc(source, |source| compile_for(source, &name));
+    }
+    compile_for(source, &arch.to_string())
+}
+
+fn compile_for(source: &Source, name: &str) -> Result<Binary> {
     let options = [format!("--gpu-architecture={name}"), "--std=c++17".to_owned()];
     let output = if name.starts_with("compute") { "PTX" } else { "CUBIN" };
     nvrtc()?.compile(
         source,
-        Target { name: &name, options: &options, headers: warpfit_cuda_kernels::HEADERS, output },
+        Target { name, options: &options, headers: warpfit_cuda_kernels::HEADERS, output },
     )
 }
 

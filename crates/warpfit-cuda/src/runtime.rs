@@ -81,19 +81,23 @@ struct Loaded {
 
 impl Module for Loaded {
     fn function(&self, symbol: &str) -> Result<Arc<dyn Function>> {
+        find_function(&self.context, &self.module, symbol)
+    }
+}
+
+pub(crate) fn find_function(context: &Arc<CudaContext>, module: &Arc<CudaModule>, symbol: &str) -> Result<Arc<dyn Function>> {
         let missing = || Error::invalid(format!("the module has no kernel `{symbol}`"));
         // cudarc panics on a NUL.
         if symbol.contains('\0') {
             return Err(missing());
         }
-        self.context.bind_to_thread().during("cuCtxSetCurrent")?;
-        match self.module.load_function(symbol) {
+        context.bind_to_thread().during("cuCtxSetCurrent")?;
+        match module.load_function(symbol) {
             Err(error) if error.0 == sys::CUresult::CUDA_ERROR_NOT_FOUND => Err(missing()),
             function => {
-                Ok(Arc::new(Queried::new(&self.context, &function.during("cuModuleGetFunction")?)?))
+                Ok(Arc::new(Queried::new(context, &function.during("cuModuleGetFunction")?)?))
             }
         }
-    }
 }
 
 struct Allocation(CudaSlice<u8>);

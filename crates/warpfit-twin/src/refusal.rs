@@ -4,7 +4,7 @@
 pub enum Refusal {
     /// The module is machine code.
     #[error(
-        "the binary holds no PTX, and machine code cannot be rewritten; load the kernel from PTX or from source"
+        "the module is a binary with no PTX to rewrite (that inside a fatbin no longer names its compiler); load the kernel from PTX text or from source"
     )]
     NoPtx,
 

@@ -100,7 +100,7 @@ impl Gpu {
     pub fn load(&self, binary: impl Into<Binary>) -> Result<Module> {
         let binary = binary.into();
         let limits = self.lowered.as_ref().map(|planner| *planner.device().limits());
-        Ok(Module { loaded: self.runtime.load(binary.code())?, binary, limits })
+        Ok(Module { loaded: self.runtime.load(binary.code())?, binary, limits, gpu: self.clone() })
     }
 
     /// A buffer of `len` zeros.

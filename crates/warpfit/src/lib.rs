@@ -29,6 +29,7 @@ mod backends;
 mod buffer;
 mod gpu;
 mod module;
+pub mod testing;
 pub mod tune;
 
 pub use arg::Arg;
@@ -36,7 +37,7 @@ pub use backends::compile;
 pub use buffer::Buffer;
 pub use gpu::Gpu;
 pub use module::Module;
-pub use warpfit_backend::{Binary, DeclaredKernel, Error, Result, Source};
+pub use warpfit_backend::{Binary, DeclaredKernel, Error, Result, Source, TwinRefusal};
 pub use warpfit_core::*;
 #[cfg(feature = "cuda")]
 pub use warpfit_cuda as cuda;

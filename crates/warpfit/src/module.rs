@@ -1,26 +1,32 @@
 //! Code that is loaded on a GPU.
 
-use warpfit_backend::runtime;
+use warpfit_backend::{runtime, twin};
 
-use crate::{Binary, Contract, DeclaredKernel, Limits, Result};
+use crate::{Binary, Contract, DeclaredKernel, Gpu, Limits, Result};
 
-/// Code that is loaded on a [`Gpu`](crate::Gpu). Its kernels keep it loaded.
+/// Code that is loaded on a [`Gpu`]. Its kernels keep it loaded.
 pub struct Module {
     pub(crate) loaded: Box<dyn runtime::Module>,
     pub(crate) binary: Binary,
-    /// Those of a [lowered](crate::Gpu::lowered) GPU.
+    /// Those of a [lowered](Gpu::lowered) GPU.
     pub(crate) limits: Option<Limits>,
+    pub(crate) gpu: Gpu,
 }
 
 impl Module {
     /// The kernel called `name`, under `contract`. It is `extern "C"`, or was
-    /// [instantiated](crate::Source::instantiate) by this name.
+    /// [instantiated](crate::Source::instantiate) by this name. If it was given a
+    /// [twin](crate::Source::twin), that is its second variant.
     ///
     /// # Errors
-    /// There is no such kernel, or the contract has an offset axis and the kernel takes no slice.
+    /// There is no such kernel, the contract has an offset axis and the kernel takes no slice, or
+    /// the kernel has a twin and the contract [allows none](Contract::sliced_twin).
     pub fn declare(&self, name: &str, contract: Contract) -> Result<DeclaredKernel> {
-        let function = self.loaded.function(self.binary.symbol(name))?;
-        let kernel = DeclaredKernel::new(function, contract)?.named(name);
+        let kernel =
+            twin::declare(&self.binary, name, contract, |own_code, symbol| match own_code {
+                None => self.loaded.function(symbol),
+                Some(code) => self.gpu.runtime.load(code)?.function(symbol),
+            })?;
         match self.limits {
             Some(lowered) => kernel.lowered(|limits| *limits = lowered),
             None => Ok(kernel),

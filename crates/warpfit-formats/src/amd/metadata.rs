@@ -2,6 +2,7 @@
 
 use object::LittleEndian as LE;
 use object::read::elf::{ElfFile64, ProgramHeader, SectionHeader};
+use object::{Object, ObjectSection, ObjectSymbol, SectionKind, SymbolKind};
 use rmpv::ValueRef;
 
 use super::{Argument, Kernel};
@@ -36,6 +37,18 @@ pub(crate) fn read_code_object(image: &[u8], bundle_target: Option<&str>) -> Res
         }
     }
     Ok(kernels)
+}
+
+pub(super) fn writable_variables(image: &[u8]) -> Result<Vec<String>> {
+    let file = ElfFile64::<LE>::parse(image).map_err(corrupt)?;
+    let mut names = Vec::new();
+    for symbol in file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Data) {
+        let section = symbol.section_index().and_then(|index| file.section_by_index(index).ok());
+        if section.is_some_and(|section| matches!(section.kind(), SectionKind::Data | SectionKind::UninitializedData)) {
+            names.push(symbol.name().map_err(corrupt)?.to_owned());
+        }
+    }
+    Ok(names)
 }
 
 /// `gfx942:xnack-` from `amdgcn-amd-amdhsa--gfx942:xnack-`.

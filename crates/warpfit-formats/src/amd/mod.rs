@@ -67,3 +67,12 @@ pub fn read_kernels(image: &[u8]) -> Result<Vec<Kernel>> {
         Err(Error::Unrecognised("neither an AMD code object nor a HIP bundle".into()))
     }
 }
+
+/// The symbols of a code object's variables that a kernel or the host can write.
+///
+/// # Errors
+///
+/// If `image` is not a code object, or is damaged.
+pub fn writable_variables(image: &[u8]) -> Result<Vec<String>> {
+    metadata::writable_variables(image)
+}
