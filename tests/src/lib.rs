@@ -6,3 +6,4 @@ pub mod numbers;
 pub mod raw_hip;
 pub mod shapes;
 pub mod standin;
+pub mod twins;

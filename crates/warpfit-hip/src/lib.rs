@@ -47,6 +47,7 @@ mod runtime;
 mod stream;
 mod sys;
 mod target;
+mod twin;
 
 pub use arg::Arg;
 pub use checked::{FitBuilder, LaunchConfig};
@@ -60,4 +61,5 @@ pub use planned::PlanBuilder;
 #[doc(hidden)]
 pub use runtime::open;
 pub use stream::HipStream;
-pub use warpfit_backend::{Binary, DeclaredKernel, Error, Result, Source};
+pub use twin::TwinModule;
+pub use warpfit_backend::{Binary, DeclaredKernel, Error, Result, Source, TwinRefusal};
