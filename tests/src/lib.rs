@@ -7,3 +7,9 @@ pub mod raw_hip;
 pub mod shapes;
 pub mod standin;
 pub mod twins;
+
+/// The middle one of some timings.
+pub fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}

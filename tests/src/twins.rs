@@ -17,17 +17,30 @@ pub const EXACT: File = data!("exact.cu");
 /// The same, from `nvcc -ptx -arch=compute_80` of CUDA 13.0.
 pub const EXACT_PTX: File = data!("exact.ptx");
 /// Two more by Triton 3.6, each with its kernel's name.
-pub const TRITON_PTX: [(File, &str); 2] = [(data!("triton-softmax.ptx"), "softmax"), (data!("triton-scan.ptx"), "scan")];
+pub const TRITON_PTX: [(File, &str); 2] =
+    [(data!("triton-softmax.ptx"), "softmax"), (data!("triton-scan.ptx"), "scan")];
 /// One that reads its cluster's index.
 pub const CLUSTERS: File = data!("clusters.cu");
 /// Kernels that are wrong if their compiler assumes the hardware's index ranges.
 pub const RANGES: File = data!("ranges.cu");
+/// The benchmark's kernels.
+pub const THROUGHPUT: File = data!("throughput.cu");
 /// Kernels that must have no twin.
 pub const REFUSED: File = data!("refused.cu");
 
 /// The `extern "C"` kernels of [`EXACT`] that every compiler builds.
 pub const PORTABLE: [&str; 11] = [
-    "plain", "early_return", "barriers", "dynamic_shared", "helpers", "recursion", "function_pointer", "grid_stride", "last_block", "compare_and_swap", "work_queue",
+    "plain",
+    "early_return",
+    "barriers",
+    "dynamic_shared",
+    "helpers",
+    "recursion",
+    "function_pointer",
+    "grid_stride",
+    "last_block",
+    "compare_and_swap",
+    "work_queue",
 ];
 /// Its template, as C++ names it.
 pub const TEMPLATE: &str = "scaled<u32, 5>";

@@ -20,10 +20,16 @@ fn text(binary: &Binary) -> &str {
 fn assemble(binary: &Binary, arch: &str) -> usize {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("in.ptx"), binary.code()).unwrap();
-    let output = Command::new("ptxas").args(["-v", "-arch", arch, "in.ptx"]).current_dir(&folder).output().unwrap();
+    let output = Command::new("ptxas")
+        .args(["-v", "-arch", arch, "in.ptx"])
+        .current_dir(&folder)
+        .output()
+        .unwrap();
     let log = String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success(), "{log}");
-    log.lines().filter(|line| line.contains("Compiling entry") && line.contains("warpfit_twin")).count()
+    log.lines()
+        .filter(|line| line.contains("Compiling entry") && line.contains("warpfit_twin"))
+        .count()
 }
 
 fn refusal(source: &Source, arch: &str) -> TwinRefusal {
@@ -37,7 +43,10 @@ fn refusal(source: &Source, arch: &str) -> TwinRefusal {
 #[ignore = "needs the compilers"]
 fn ptxas_accepts_the_twins_of_nvcc_and_triton() {
     let ptx = |(_, text): File| Binary::from(text.as_bytes().to_vec());
-    assert_eq!(assemble(&nvcc_kernels().try_fold(ptx(EXACT_PTX), Binary::twin).unwrap(), "sm_90"), 14);
+    assert_eq!(
+        assemble(&nvcc_kernels().try_fold(ptx(EXACT_PTX), Binary::twin).unwrap(), "sm_90"),
+        14
+    );
     for (file, kernel) in TRITON_PTX {
         assert_eq!(assemble(&ptx(file).twin(kernel).unwrap().twin(kernel).unwrap(), "sm_90"), 1);
     }
@@ -47,11 +56,20 @@ fn ptxas_accepts_the_twins_of_nvcc_and_triton() {
 #[ignore = "needs the compilers"]
 fn ptxas_accepts_the_twins_of_cuda_source() {
     for (arch, option) in [("sm_80", "-lineinfo"), ("sm_100", "--use_fast_math")] {
-        assert_eq!(assemble(&compile(&with_twins(EXACT, nvrtc_kernels()).option(option), arch).unwrap(), arch), 13);
+        assert_eq!(
+            assemble(
+                &compile(&with_twins(EXACT, nvrtc_kernels()).option(option), arch).unwrap(),
+                arch
+            ),
+            13
+        );
     }
     let debug = with_twins(EXACT, ["helpers", "barriers"]).option("-G");
     assert_eq!(assemble(&compile(&debug, "sm_90").unwrap(), "sm_90"), 2);
-    assert_eq!(assemble(&compile(&with_twins(CLUSTERS, ["clustered"]), "sm_90").unwrap(), "sm_90"), 1);
+    assert_eq!(
+        assemble(&compile(&with_twins(CLUSTERS, ["clustered"]), "sm_90").unwrap(), "sm_90"),
+        1
+    );
 }
 
 #[test]
@@ -66,7 +84,15 @@ fn hiprtc_accepts_the_twins_of_hip_source() {
 #[test]
 #[ignore = "needs the compilers"]
 fn what_cannot_be_made_safe_is_refused_with_its_reason() {
-    let waiting = ["volatile_barrier", "atomic_barrier", "swap_barrier", "fenced_flag", "look_back", "one_thread_polls", "time_limit"];
+    let waiting = [
+        "volatile_barrier",
+        "atomic_barrier",
+        "swap_barrier",
+        "fenced_flag",
+        "look_back",
+        "one_thread_polls",
+        "time_limit",
+    ];
     for (arch, option, more_waiting, unreachable) in [
         ("sm_90", "-lineinfo", None, ["pointer", "launch_number"]),
         ("sm_90", "-G", None, ["pointer", "launch_number"]),
@@ -76,14 +102,23 @@ fn what_cannot_be_made_safe_is_refused_with_its_reason() {
         let source = |kernel| with_twins(REFUSED, [kernel]).option(option);
         compile(&source("harmless"), arch).unwrap();
         for kernel in waiting.into_iter().chain(more_waiting) {
-            assert!(matches!(refusal(&source(kernel), arch), TwinRefusal::BlocksWait { .. }), "{kernel}");
+            assert!(
+                matches!(refusal(&source(kernel), arch), TwinRefusal::BlocksWait { .. }),
+                "{kernel}"
+            );
         }
         for kernel in unreachable {
-            assert!(matches!(refusal(&source(kernel), arch), TwinRefusal::UnreachableRead { .. }), "{kernel}");
+            assert!(
+                matches!(refusal(&source(kernel), arch), TwinRefusal::UnreachableRead { .. }),
+                "{kernel}"
+            );
         }
     }
     let cubin = compile(&with_twins(REFUSED, []), "sm_90").unwrap();
-    assert!(matches!(cubin.twin("harmless"), Err(Error::NoTwin { reason: TwinRefusal::NoPtx, .. })));
+    assert!(matches!(
+        cubin.twin("harmless"),
+        Err(Error::NoTwin { reason: TwinRefusal::NoPtx, .. })
+    ));
 }
 
 #[test]
@@ -105,10 +140,15 @@ fn a_hip_twin_gets_no_state_of_its_own() {
 fn a_hip_twin_that_is_bypassed_does_not_compile() {
     let twin = warpfit_twin::hip::Twin::new(REFUSED.1, &[], "harmless", 1024);
     let bypassed = twin.source().replace("size_t __ockl_get_group_id", "size_t never_called");
-    let Err(Error::Compile { log, .. }) = compile(&Source::new("k.hip", &bypassed).instantiate(twin.name()), "gfx942") else {
+    let Err(Error::Compile { log, .. }) =
+        compile(&Source::new("k.hip", &bypassed).instantiate(twin.name()), "gfx942")
+    else {
         panic!("it compiled")
     };
-    assert!(matches!(warpfit_twin::hip::refusal(&log), TwinRefusal::UnreachableRead { .. }), "{log}");
+    assert!(
+        matches!(warpfit_twin::hip::refusal(&log), TwinRefusal::UnreachableRead { .. }),
+        "{log}"
+    );
 }
 
 #[test]
@@ -120,15 +160,23 @@ fn the_users_own_names_and_errors_survive() {
     assert!(text(&compile(&source, "sm_90").unwrap()).contains("_param_0[16]"));
     compile(&source, "gfx942").unwrap();
     for arch in ["sm_90", "gfx942"] {
-        let error = compile(&Source::new("k.cu", "\n__global__ void k() { nonsense; }").twin("k"), arch).unwrap_err().to_string();
-        assert!((error.contains("k.cu(2)") || error.contains("k.cu:2")) && !error.contains("twin"), "{error}");
+        let error =
+            compile(&Source::new("k.cu", "\n__global__ void k() { nonsense; }").twin("k"), arch)
+                .unwrap_err()
+                .to_string();
+        assert!(
+            (error.contains("k.cu(2)") || error.contains("k.cu:2")) && !error.contains("twin"),
+            "{error}"
+        );
     }
 }
 
 /// Sixty kernels, each with the texts of which one survives unless its compiler assumes a range.
 fn probes() -> Vec<(String, &'static [&'static str])> {
     let mut probes = Vec::new();
-    for (axis, beyond, bit) in [("x", "2147483648u", 31), ("y", "100000u", 17), ("z", "100000u", 17)] {
+    for (axis, beyond, bit) in
+        [("x", "2147483648u", 31), ("y", "100000u", 17), ("z", "100000u", 17)]
+    {
         for v in [format!("blockIdx.{axis}"), format!("gridDim.{axis}")] {
             let bodies: [(String, &[&str]); 10] = [
                 (format!("if ({v} < {beyond}) o[0] = 1; else o[5] = 7777;"), &[" 7777;"]),
@@ -153,26 +201,49 @@ fn probes() -> Vec<(String, &'static [&'static str])> {
 #[ignore = "needs the compilers"]
 fn no_twin_gets_a_grid_that_its_compiler_ruled_out() {
     let probes = probes();
-    let kernel = |(at, (body, _)): (usize, &(String, _))| format!("extern \"C\" __global__ void k{at}(size_t* o) {{ {body} }}\n");
-    let source = Source::new("probes.cu", &probes.iter().enumerate().map(kernel).collect::<String>());
+    let kernel = |(at, (body, _)): (usize, &(String, _))| {
+        format!("extern \"C\" __global__ void k{at}(size_t* o) {{ {body} }}\n")
+    };
+    let source =
+        Source::new("probes.cu", &probes.iter().enumerate().map(kernel).collect::<String>());
     let lost = |binary: &Binary| {
         let is_lost = |at: &usize| {
-            let body = text(binary).split(&format!(".entry k{at}(")).nth(1).unwrap().split(".entry").next().unwrap();
+            let body = text(binary)
+                .split(&format!(".entry k{at}("))
+                .nth(1)
+                .unwrap()
+                .split(".entry")
+                .next()
+                .unwrap();
             !probes[*at].1.iter().any(|witness| body.contains(witness))
         };
         (0..probes.len()).filter(is_lost).count()
     };
     let mut tested = 0;
-    for target in [50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 88, 89, 90, 100, 103, 110, 120, 121] {
+    for target in
+        [50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 88, 89, 90, 100, 103, 110, 120, 121]
+    {
         let arch = format!("compute_{target}");
         // Each release has only some of the targets.
         let Ok(plain) = compile(&source, &arch) else { continue };
         let twin = Module::parse(text(&plain)).unwrap().twin("k0").unwrap();
         let from_source = compile(&source.clone().twin("k0"), &arch).unwrap();
-        println!("{arch}: {} of {} probes assume a range; held back as {:?}", lost(&plain), probes.len(), twin.untested_compiler());
+        println!(
+            "{arch}: {} of {} probes assume a range; held back as {:?}",
+            lost(&plain),
+            probes.len(),
+            twin.untested_compiler()
+        );
         assert_eq!(lost(&plain) > 0, twin.untested_compiler().is_some(), "{arch}");
         assert_eq!(lost(&from_source), 0, "{arch}");
-        assert_eq!(Module::parse_hidden(text(&from_source)).unwrap().twin("k1").unwrap().untested_compiler(), None);
+        assert_eq!(
+            Module::parse_hidden(text(&from_source))
+                .unwrap()
+                .twin("k1")
+                .unwrap()
+                .untested_compiler(),
+            None
+        );
         tested += 1;
     }
     assert!(tested >= 6);

@@ -5,7 +5,9 @@
 use warpfit::cuda::cudarc::driver::CudaSlice;
 use warpfit::cuda::{FitStream, TwinModule};
 use warpfit::testing::{ContractError, ContractTest};
-use warpfit::{Arg, Axis, Binary, Contract, DeclaredKernel, Gpu, IndexWidth, Module, Request, Rule};
+use warpfit::{
+    Arg, Axis, Binary, Contract, DeclaredKernel, Gpu, IndexWidth, Module, Request, Rule,
+};
 use warpfit_tests::twins::*;
 
 const GRID: [u64; 3] = [10, 7, 3];
@@ -29,7 +31,8 @@ fn request() -> Request {
 
 /// Runs a kernel that takes `out`, `in` and so many `nulls`, whole and then under toy limits.
 fn assert_exact(gpu: &Gpu, module: &Module, name: &str, nulls: usize) {
-    let (kernel, input) = (module.declare(name, Contract::new()).unwrap(), gpu.upload(&input()).unwrap());
+    let (kernel, input) =
+        (module.declare(name, Contract::new()).unwrap(), gpu.upload(&input()).unwrap());
     let run = |kernel: &DeclaredKernel| {
         let out = gpu.zeros::<u32>(THREADS).unwrap();
         let args: [&dyn Arg; 4] = [&out, &input, &0_u64, &0_u64];
@@ -39,7 +42,9 @@ fn assert_exact(gpu: &Gpu, module: &Module, name: &str, nulls: usize) {
     };
     let (how, whole) = run(&kernel);
     assert!(how == (0, 1) && whole.iter().any(|&word| word != 0), "{name}");
-    for (max_grid, slices) in [([4, 99, 99], 3), ([99, 2, 99], 4), ([99, 99, 1], 3), ([4, 3, 2], 18), ([2, 1, 1], 105)] {
+    for (max_grid, slices) in
+        [([4, 99, 99], 3), ([99, 2, 99], 4), ([99, 99, 1], 3), ([4, 3, 2], 18), ([2, 1, 1], 105)]
+    {
         let (how, sliced) = run(&toy(&kernel, max_grid));
         assert_eq!(how, (1, slices), "{name}");
         assert!(sliced == whole, "{name} differs under {max_grid:?}");
@@ -73,7 +78,12 @@ fn source_kernels_give_the_same_bits_in_slices() {
     let debug = gpu.compile(&with_twins(EXACT, ["helpers"]).option("-G")).unwrap();
     assert_exact(&gpu, &debug, "helpers", 0);
     if gpu.device().limits().max_cluster > 1 {
-        assert_exact(&gpu, &gpu.compile(&with_twins(CLUSTERS, ["clustered"])).unwrap(), "clustered", 0);
+        assert_exact(
+            &gpu,
+            &gpu.compile(&with_twins(CLUSTERS, ["clustered"])).unwrap(),
+            "clustered",
+            0,
+        );
     }
 }
 
@@ -82,7 +92,8 @@ fn source_kernels_give_the_same_bits_in_slices() {
 fn a_kernel_and_its_twin_share_the_modules_variables() {
     let gpu = Gpu::open(0).unwrap();
     let module = gpu.load(ptx(EXACT_PTX).twin("module_state").unwrap()).unwrap();
-    let (kernel, out) = (module.declare("module_state", Contract::new()).unwrap(), gpu.zeros::<u32>(1).unwrap());
+    let (kernel, out) =
+        (module.declare("module_state", Contract::new()).unwrap(), gpu.zeros::<u32>(1).unwrap());
     for (launches, kernel) in (1..).zip([&kernel, &toy(&kernel, [3, 3, 3]), &kernel]) {
         // SAFETY: it writes one word, and reads nothing.
         unsafe { gpu.launch(kernel, request(), &[&out, &0_u64]) }.unwrap();
@@ -102,14 +113,23 @@ fn streams_run_one_twin_at_once_each_with_its_own_slices() {
         let mut out: CudaSlice<u32> = stream.alloc_zeros(THREADS).unwrap();
         for _ in 0..50 {
             // SAFETY: the buffers have a word for each thread of the largest grid.
-            unsafe { stream.plan_builder(kernel).arg(&mut out).arg(&input).launch(request().grid([10, rows, 3])) }.unwrap();
+            unsafe {
+                stream
+                    .plan_builder(kernel)
+                    .arg(&mut out)
+                    .arg(&input)
+                    .launch(request().grid([10, rows, 3]))
+            }
+            .unwrap();
         }
         stream.clone_dtoh(&out).unwrap()
     };
     std::thread::scope(|scope| {
         for rows in 1..=7 {
             let (run, kernel) = (&run, &kernel);
-            scope.spawn(move || assert!(run(&toy(kernel, [rows, 2, 2]), rows) == run(kernel, rows), "{rows} rows"));
+            scope.spawn(move || {
+                assert!(run(&toy(kernel, [rows, 2, 2]), rows) == run(kernel, rows), "{rows} rows")
+            });
         }
     });
 }
@@ -126,9 +146,12 @@ const BY_ROW: [fn(u64) -> u64; 3] = [|y| (y < 100_000).into(), |y| y / 12, |y| y
 
 fn assert_200_000_rows(gpu: &Gpu, module: &Module) {
     for (name, expected) in RANGE_KERNELS.into_iter().zip(BY_ROW) {
-        let (kernel, out) = (module.declare(name, Contract::new()).unwrap(), gpu.zeros::<u64>(200_000).unwrap());
+        let (kernel, out) =
+            (module.declare(name, Contract::new()).unwrap(), gpu.zeros::<u64>(200_000).unwrap());
         // SAFETY: the buffer has a word for each row.
-        let plan = unsafe { gpu.launch(&kernel, Request::for_grid([1, 200_000]).block(1), &[&out]) }.unwrap();
+        let plan =
+            unsafe { gpu.launch(&kernel, Request::for_grid([1, 200_000]).block(1), &[&out]) }
+                .unwrap();
         assert_eq!(plan.launch_count(), 4);
         assert!(out.to_vec().unwrap().into_iter().eq((0..200_000).map(expected)), "{name}");
     }
@@ -149,10 +172,16 @@ fn a_compiler_that_assumes_ranges_is_right_only_by_the_source_route() {
     let gpu = Gpu::open(0).unwrap();
     let for_newer_nvvm = |source| {
         let binary = warpfit::compile(&source, "compute_100".parse().unwrap()).unwrap();
-        String::from_utf8_lossy(binary.code()).replace(".target sm_100", ".target sm_75").into_bytes()
+        String::from_utf8_lossy(binary.code())
+            .replace(".target sm_100", ".target sm_75")
+            .into_bytes()
     };
     let plain = Binary::from(for_newer_nvvm(with_twins(RANGES, [])));
-    let divide = gpu.load(plain.twin("divide").unwrap()).unwrap().declare("divide", Contract::new()).unwrap();
+    let divide = gpu
+        .load(plain.twin("divide").unwrap())
+        .unwrap()
+        .declare("divide", Contract::new())
+        .unwrap();
     let refused = divide.plan(Request::for_grid([1, 200_000]).block(1)).unwrap_err();
     assert!(refused.to_string().contains("make the twin from the kernel's source"), "{refused}");
     println!("{refused}");
@@ -160,13 +189,18 @@ fn a_compiler_that_assumes_ranges_is_right_only_by_the_source_route() {
     // The same twins declared by hand, which skips that refusal.
     let are_right = |source, ptx_route: bool| {
         let code = Binary::from(for_newer_nvvm(source));
-        let code = RANGE_KERNELS.into_iter().filter(|_| ptx_route).try_fold(code, Binary::twin).unwrap();
+        let code =
+            RANGE_KERNELS.into_iter().filter(|_| ptx_route).try_fold(code, Binary::twin).unwrap();
         let module = gpu.load(code).unwrap();
         std::array::from_fn::<_, 3, _>(|at| {
             let name = format!("{}_warpfit_twin{at}", RANGE_KERNELS[at]);
-            let (twin, out) = (module.declare(&name, Contract::new().offset(Axis::Y)).unwrap(), gpu.zeros::<u64>(200_000).unwrap());
+            let (twin, out) = (
+                module.declare(&name, Contract::new().offset(Axis::Y)).unwrap(),
+                gpu.zeros::<u64>(200_000).unwrap(),
+            );
             // SAFETY: the buffer has a word for each row.
-            unsafe { gpu.launch(&twin, Request::for_grid([1, 200_000]).block(1), &[&out]) }.unwrap();
+            unsafe { gpu.launch(&twin, Request::for_grid([1, 200_000]).block(1), &[&out]) }
+                .unwrap();
             out.to_vec().unwrap().into_iter().eq((0..200_000).map(BY_ROW[at]))
         })
     };
@@ -181,13 +215,22 @@ fn more_than_2p31_blocks_run_on_x() {
     let (gpu, blocks) = (Gpu::open(0).unwrap(), (1 << 31) + 5 * RUN + 77);
     let request = Request::for_grid(blocks).block(1);
     let counted = |block: u64| block + u64::from(block >= 1 << 31);
-    let expected = (0..blocks.div_ceil(RUN)).map(|run| counted(run * RUN) + counted(blocks.min((run + 1) * RUN) - 1));
+    let expected = (0..blocks.div_ceil(RUN))
+        .map(|run| counted(run * RUN) + counted(blocks.min((run + 1) * RUN) - 1));
     for module in both_routes(&gpu, "compute_75") {
-        let no_width = module.declare("long_x", Contract::new()).unwrap().plan(request).unwrap_err();
+        let no_width =
+            module.declare("long_x", Contract::new()).unwrap().plan(request).unwrap_err();
         assert!(no_width.report().unwrap().breaks(Rule::IndexWidth), "{no_width}");
 
-        let kernel = module.declare("long_x", Contract::new().index_width(IndexWidth::U64)).unwrap();
-        assert!(kernel.plan(request.grid(1 << 32)).unwrap_err().to_string().contains("blockIdx has 32 bits"));
+        let kernel =
+            module.declare("long_x", Contract::new().index_width(IndexWidth::U64)).unwrap();
+        assert!(
+            kernel
+                .plan(request.grid(1 << 32))
+                .unwrap_err()
+                .to_string()
+                .contains("blockIdx has 32 bits")
+        );
         let out = gpu.zeros::<u64>(blocks.div_ceil(RUN) as usize).unwrap();
         // SAFETY: the buffer has a word for each run of blocks.
         assert_eq!(unsafe { gpu.launch(&kernel, request, &[&out]) }.unwrap().launch_count(), 2);
@@ -199,16 +242,23 @@ fn more_than_2p31_blocks_run_on_x() {
 #[ignore = "needs an NVIDIA GPU"]
 fn the_contract_test_passes_a_twin_and_catches_a_false_stride() {
     let gpu = Gpu::open(0).unwrap();
-    let (module, input) = (gpu.load(ptx(EXACT_PTX).twin("barriers").unwrap()).unwrap(), gpu.upload(&input()).unwrap());
+    let (module, input) = (
+        gpu.load(ptx(EXACT_PTX).twin("barriers").unwrap()).unwrap(),
+        gpu.upload(&input()).unwrap(),
+    );
     let test = |name, contract| {
         let kernel = module.declare(name, contract).unwrap();
-        ContractTest::new(&kernel, |columns| request().grid([columns, 7, 3])).sizes(1..=10).run(|_, plan| {
-            let out = gpu.zeros::<u32>(THREADS)?;
-            // SAFETY: the buffers have a word for each thread of the largest grid.
-            unsafe { gpu.execute(&kernel, plan, &[&out, &input]) }?;
-            out.to_vec()
-        })
+        ContractTest::new(&kernel, |columns| request().grid([columns, 7, 3])).sizes(1..=10).run(
+            |_, plan| {
+                let out = gpu.zeros::<u32>(THREADS)?;
+                // SAFETY: the buffers have a word for each thread of the largest grid.
+                unsafe { gpu.execute(&kernel, plan, &[&out, &input]) }?;
+                out.to_vec()
+            },
+        )
     };
     assert!(test("barriers", Contract::new()).unwrap().untested.is_empty());
-    assert!(matches!(test("plain", Contract::new().stride(Axis::X)), Err(ContractError::Broken(found)) if found.size == 2));
+    assert!(
+        matches!(test("plain", Contract::new().stride(Axis::X)), Err(ContractError::Broken(found)) if found.size == 2)
+    );
 }

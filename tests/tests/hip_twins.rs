@@ -15,13 +15,17 @@ const FILL: &str = r#"
 
 /// Asserts that the packets, whose slice starts at `word`, cover `grid` exactly once.
 fn assert_cover(packets: &[Dispatch], word: usize, grid: [u64; 3]) {
-    let span = |packet: &Dispatch, axis: usize| packet.word(word + axis)..packet.word(word + axis) + packet.grid()[axis];
+    let span = |packet: &Dispatch, axis: usize| {
+        packet.word(word + axis)..packet.word(word + axis) + packet.grid()[axis]
+    };
     for (at, packet) in packets.iter().enumerate() {
         assert!(packet.kernel.contains("warpfit_twin"), "{}", packet.kernel);
         assert!(packet.threads.iter().product::<u64>() < 1 << 32 && packet.grid()[1] <= 65_535);
-        assert!((0..3).all(|axis| packet.word(word + 3 + axis) == grid[axis] && span(packet, axis).end <= grid[axis]));
+        assert!((0..3).all(|axis| packet.word(word + 3 + axis) == grid[axis]
+            && span(packet, axis).end <= grid[axis]));
         for other in &packets[..at] {
-            assert!((0..3).any(|axis| span(other, axis).end <= span(packet, axis).start || span(packet, axis).end <= span(other, axis).start));
+            assert!((0..3).any(|axis| span(other, axis).end <= span(packet, axis).start
+                || span(packet, axis).end <= span(other, axis).start));
         }
     }
     let blocks: u64 = packets.iter().map(|packet| packet.grid().iter().product::<u64>()).sum();
@@ -37,7 +41,9 @@ fn five_billion_threads_need_a_stated_width_and_arrive_exactly_once() {
         let launch = |contract, n: u64| {
             let fill = module.declare("fill", contract).unwrap();
             // SAFETY: the stand-in runs no kernel.
-            let launched = unsafe { gpu.launch(&fill, Request::for_items(n).block(256), &[&0_u64, &7_u8, &n]) };
+            let launched = unsafe {
+                gpu.launch(&fill, Request::for_items(n).block(256), &[&0_u64, &7_u8, &n])
+            };
             gpu.synchronize().unwrap();
             launched.map(|_| standin::take_dispatches())
         };
@@ -45,7 +51,11 @@ fn five_billion_threads_need_a_stated_width_and_arrive_exactly_once() {
         let packets = launch(Contract::new().index_width(IndexWidth::U64), 5_000_000_000).unwrap();
         assert_eq!(packets.len(), 2);
         assert_cover(&packets, 3, [19_531_250, 1, 1]);
-        assert!(packets.iter().all(|packet| packet.arguments[8] == 7 && packet.word(2) == 5_000_000_000));
+        assert!(
+            packets
+                .iter()
+                .all(|packet| packet.arguments[8] == 7 && packet.word(2) == 5_000_000_000)
+        );
         // The twin finds its slice just before the hidden arguments, which start with the block count.
         assert!(packets.iter().all(|packet| u64::from(packet.word(9) as u32) == packet.grid()[0]));
 
@@ -55,7 +65,10 @@ fn five_billion_threads_need_a_stated_width_and_arrive_exactly_once() {
 
         // The refusal dispatched nothing, and the kernel itself runs whenever it fits.
         let packets = launch(Contract::new(), 4_000_000_000).unwrap();
-        assert_eq!(packets.iter().map(|packet| packet.kernel.as_str()).collect::<Vec<_>>(), ["fill"]);
+        assert_eq!(
+            packets.iter().map(|packet| packet.kernel.as_str()).collect::<Vec<_>>(),
+            ["fill"]
+        );
     });
 }
 
@@ -64,11 +77,17 @@ fn five_billion_threads_need_a_stated_width_and_arrive_exactly_once() {
 fn long_rows_are_sliced_on_the_callers_own_stream() {
     standin::on("mi300x", || {
         let context = warpfit::hip::context(0).unwrap();
-        let binary = warpfit::hip::compile(&with_twins(RANGES, ["divide"]), "gfx942".parse().unwrap()).unwrap();
-        let divide = TwinModule::load(&context, binary).unwrap().declare("divide", Contract::new()).unwrap();
+        let binary =
+            warpfit::hip::compile(&with_twins(RANGES, ["divide"]), "gfx942".parse().unwrap())
+                .unwrap();
+        let divide =
+            TwinModule::load(&context, binary).unwrap().declare("divide", Contract::new()).unwrap();
         let (stream, grid) = (context.new_stream().unwrap(), [3, 200_000, 2]);
         // SAFETY: the stand-in runs no kernel.
-        unsafe { stream.plan_builder(&divide).arg(&0_u64).launch(Request::for_grid(grid).block(64)) }.unwrap();
+        unsafe {
+            stream.plan_builder(&divide).arg(&0_u64).launch(Request::for_grid(grid).block(64))
+        }
+        .unwrap();
         stream.synchronize().unwrap();
         assert_cover(&standin::take_dispatches(), 1, grid);
     });
@@ -80,7 +99,8 @@ fn a_twin_keeps_what_was_said_of_its_kernel() {
     standin::on("mi300x", || {
         let module = Gpu::open(0).unwrap().compile(&with_twins(EXACT, [TEMPLATE])).unwrap();
         let scaled = module.declare(TEMPLATE, Contract::new()).unwrap().named("scaled");
-        let bounds: Vec<_> = scaled.kernels().map(|kernel| (kernel.name(), kernel.facts().max_threads)).collect();
+        let bounds: Vec<_> =
+            scaled.kernels().map(|kernel| (kernel.name(), kernel.facts().max_threads)).collect();
         assert_eq!(bounds, [("scaled", Some(64)), ("scaled, sliced", Some(64))]);
 
         let even = |request: &Request| request.grid.is_some_and(|grid| grid.y % 2 == 0);

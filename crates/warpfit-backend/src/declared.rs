@@ -48,7 +48,13 @@ impl DeclaredKernel {
         let planner = function.planner().clone();
         Ok(Self {
             planner,
-            entries: vec![Entry { function, kernel, twin_suffix: None, adapt: None, needs: Vec::new() }],
+            entries: vec![Entry {
+                function,
+                kernel,
+                twin_suffix: None,
+                adapt: None,
+                needs: Vec::new(),
+            }],
         })
     }
 

@@ -16,7 +16,14 @@ impl Source {
     /// `text`, called `name` in the compiler's messages.
     pub fn new(name: &str, text: &str) -> Self {
         let (name, text) = (name.to_owned(), text.to_owned());
-        Self { name, text, headers: Vec::new(), options: Vec::new(), instances: Vec::new(), twins: Vec::new() }
+        Self {
+            name,
+            text,
+            headers: Vec::new(),
+            options: Vec::new(),
+            instances: Vec::new(),
+            twins: Vec::new(),
+        }
     }
 
     /// Adds a header that the text can include as `name`.
@@ -52,7 +59,11 @@ impl Source {
     #[must_use]
     pub fn twin(mut self, kernel: &str) -> Self {
         self.twins.push(kernel.to_owned());
-        if self.instances.iter().any(|instance| instance == kernel) { self } else { self.instantiate(kernel) }
+        if self.instances.iter().any(|instance| instance == kernel) {
+            self
+        } else {
+            self.instantiate(kernel)
+        }
     }
 
     /// The name in the compiler's messages.

@@ -34,12 +34,18 @@ impl Binary {
         self.add_ptx_twins(&[kernel], |ptx| ptx::Module::parse(ptx))
     }
 
-    fn add_ptx_twins(mut self, kernels: &[&str], parse: fn(&str) -> Result<ptx::Module<'_>, Refusal>) -> Result<Self> {
+    fn add_ptx_twins(
+        mut self,
+        kernels: &[&str],
+        parse: fn(&str) -> Result<ptx::Module<'_>, Refusal>,
+    ) -> Result<Self> {
         let text = String::from_utf8_lossy(&self.code).into_owned();
         let module = parse(&text).map_err(|reason| refused(&kernels.join("`, `"), reason))?;
-        self.code.truncate(self.code.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1));
+        self.code
+            .truncate(self.code.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1));
         for &kernel in kernels {
-            let twin = module.twin(self.symbol(kernel)).map_err(|reason| refused(kernel, reason))?;
+            let twin =
+                module.twin(self.symbol(kernel)).map_err(|reason| refused(kernel, reason))?;
             if self.twins.iter().all(|earlier| earlier.symbol != twin.name()) {
                 self.code.extend(twin.text().as_bytes());
             }
@@ -61,7 +67,10 @@ pub fn is_wanted(source: &Source) -> bool {
 }
 
 /// The PTX of `source` with its twins. `compile` is NVRTC, for a `compute_` target.
-pub fn through_nvrtc(source: &Source, compile: impl Fn(&Source) -> Result<Binary>) -> Result<Binary> {
+pub fn through_nvrtc(
+    source: &Source,
+    compile: impl Fn(&Source) -> Result<Binary>,
+) -> Result<Binary> {
     let kernels: Vec<&str> = source.twins.iter().map(String::as_str).collect();
     let hidden = Source { text: cuda::hide_index_ranges(&source.text), ..source.clone() };
     match compile(&hidden) {
@@ -87,9 +96,14 @@ pub trait CodeObjects {
 }
 
 /// The code object of `source`, and one for each of its twins. `compile` is hiprtc.
-pub fn through_hiprtc(source: &Source, compile: impl Fn(&Source) -> Result<Binary>, reader: &impl CodeObjects) -> Result<Binary> {
+pub fn through_hiprtc(
+    source: &Source,
+    compile: impl Fn(&Source) -> Result<Binary>,
+    reader: &impl CodeObjects,
+) -> Result<Binary> {
     let mut binary = compile(source)?;
-    let (names, headers): (Vec<String>, Vec<&str>) = source.headers.iter().map(|(name, text)| (name.clone(), text.as_str())).unzip();
+    let (names, headers): (Vec<String>, Vec<&str>) =
+        source.headers.iter().map(|(name, text)| (name.clone(), text.as_str())).unzip();
     for kernel in &source.twins {
         let max_threads = reader.max_threads(&binary.code, binary.symbol(kernel))?;
         let twin = hip::Twin::new(&source.text, &headers, kernel, max_threads);
@@ -103,8 +117,14 @@ pub fn through_hiprtc(source: &Source, compile: impl Fn(&Source) -> Result<Binar
             Error::Compile { log, .. } => refused(kernel, hip::refusal(&log)),
             error => error,
         })?;
-        let is_hiprtcs_own = |symbol: &str| symbol.starts_with("__hip_cuid") || symbol.contains("__amdgcn_name_expr");
-        if let Some(variable) = reader.writable_variables(&compiled.code)?.into_iter().find(|symbol| !is_hiprtcs_own(symbol)) {
+        let is_hiprtcs_own = |symbol: &str| {
+            symbol.starts_with("__hip_cuid") || symbol.contains("__amdgcn_name_expr")
+        };
+        if let Some(variable) = reader
+            .writable_variables(&compiled.code)?
+            .into_iter()
+            .find(|symbol| !is_hiprtcs_own(symbol))
+        {
             return Err(refused(kernel, Refusal::separate_state(variable)));
         }
         binary.twins.push(Twin {
@@ -129,8 +149,13 @@ pub fn declare(
 ) -> Result<DeclaredKernel> {
     let symbol = binary.symbol(name);
     let original = DeclaredKernel::new(function(None, symbol)?, contract)?.named(name);
-    let Some(twin) = binary.twins.iter().find(|twin| binary.symbol(&twin.kernel) == symbol) else { return Ok(original) };
-    let mut sliced = DeclaredKernel::new(function(twin.code.as_deref(), &twin.symbol)?, contract.sliced_twin()?)?;
+    let Some(twin) = binary.twins.iter().find(|twin| binary.symbol(&twin.kernel) == symbol) else {
+        return Ok(original);
+    };
+    let mut sliced = DeclaredKernel::new(
+        function(twin.code.as_deref(), &twin.symbol)?,
+        contract.sliced_twin()?,
+    )?;
     let entry = &mut sliced.entries[0];
     entry.kernel = entry.kernel.with_facts(entry.kernel.facts().max_logical_grid(twin.max_grid));
     entry.twin_suffix = Some(match &twin.untested_compiler {

@@ -85,19 +85,21 @@ impl Module for Loaded {
     }
 }
 
-pub(crate) fn find_function(context: &Arc<CudaContext>, module: &Arc<CudaModule>, symbol: &str) -> Result<Arc<dyn Function>> {
-        let missing = || Error::invalid(format!("the module has no kernel `{symbol}`"));
-        // cudarc panics on a NUL.
-        if symbol.contains('\0') {
-            return Err(missing());
-        }
-        context.bind_to_thread().during("cuCtxSetCurrent")?;
-        match module.load_function(symbol) {
-            Err(error) if error.0 == sys::CUresult::CUDA_ERROR_NOT_FOUND => Err(missing()),
-            function => {
-                Ok(Arc::new(Queried::new(context, &function.during("cuModuleGetFunction")?)?))
-            }
-        }
+pub(crate) fn find_function(
+    context: &Arc<CudaContext>,
+    module: &Arc<CudaModule>,
+    symbol: &str,
+) -> Result<Arc<dyn Function>> {
+    let missing = || Error::invalid(format!("the module has no kernel `{symbol}`"));
+    // cudarc panics on a NUL.
+    if symbol.contains('\0') {
+        return Err(missing());
+    }
+    context.bind_to_thread().during("cuCtxSetCurrent")?;
+    match module.load_function(symbol) {
+        Err(error) if error.0 == sys::CUresult::CUDA_ERROR_NOT_FOUND => Err(missing()),
+        function => Ok(Arc::new(Queried::new(context, &function.during("cuModuleGetFunction")?)?)),
+    }
 }
 
 struct Allocation(CudaSlice<u8>);

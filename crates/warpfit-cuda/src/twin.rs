@@ -44,7 +44,9 @@ impl TwinModule {
     /// # Errors
     /// There is no such kernel, or the contract [allows no twin](Contract::sliced_twin).
     pub fn declare(&self, name: &str, contract: Contract) -> Result<DeclaredKernel> {
-        twin::declare(&self.binary, name, contract, |_, symbol| find_function(&self.context, &self.module, symbol))
+        twin::declare(&self.binary, name, contract, |_, symbol| {
+            find_function(&self.context, &self.module, symbol)
+        })
     }
 
     /// The module, for its other kernels and its variables. A kernel and its twin share those.

@@ -7,6 +7,7 @@ use std::error::Error;
 
 use warpfit::Source;
 use warpfit_tests::allocations::Counting;
+use warpfit_tests::median;
 
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
@@ -24,9 +25,4 @@ fn main() -> Result<()> {
     println!("{device}");
     overhead::run(&stream, &module)?;
     choice::run(&stream, &module)
-}
-
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
 }

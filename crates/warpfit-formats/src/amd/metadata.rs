@@ -44,7 +44,9 @@ pub(super) fn writable_variables(image: &[u8]) -> Result<Vec<String>> {
     let mut names = Vec::new();
     for symbol in file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Data) {
         let section = symbol.section_index().and_then(|index| file.section_by_index(index).ok());
-        if section.is_some_and(|section| matches!(section.kind(), SectionKind::Data | SectionKind::UninitializedData)) {
+        if section.is_some_and(|section| {
+            matches!(section.kind(), SectionKind::Data | SectionKind::UninitializedData)
+        }) {
             names.push(symbol.name().map_err(corrupt)?.to_owned());
         }
     }
