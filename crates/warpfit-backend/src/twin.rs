@@ -78,9 +78,14 @@ pub fn through_nvrtc(
         // Either the source is wrong, which it should be told in its own terms, or it has a
         // `gridDim` of its own. Its plain PTX is then as good as its compiler.
         Err(Error::Compile { log, .. }) => {
-            let plain = compile(source)?;
-            log::debug!("{}: cannot hide the block index from the compiler:\n{log}", source.name);
-            plain.add_ptx_twins(&kernels, |ptx| ptx::Module::parse(ptx))
+            let plain = compile(source)?.add_ptx_twins(&kernels, |ptx| ptx::Module::parse(ptx))?;
+            if plain.twins.iter().any(|twin| twin.untested_compiler.is_some()) {
+                log::warn!(
+                    "{}: its twins stay within the hardware's grid, since the block index cannot be hidden from the compiler:\n{log}",
+                    source.name
+                );
+            }
+            Ok(plain)
         }
         Err(error) => Err(error),
     }

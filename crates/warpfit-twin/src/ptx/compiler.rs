@@ -21,6 +21,9 @@ pub(super) fn keeps_full_range(ptx: &str, target: &str) -> Result<(), String> {
         let compiler = if banner.contains("LLVM NVPTX") { "LLVM" } else { "an unnamed compiler" };
         return Err(format!("{compiler} for {target}"));
     };
+    if let Some(front_end) = other_front_end(ptx) {
+        return Err(format!("{front_end} for {target}"));
+    }
     let version = release
         .split_once('.')
         .and_then(|(major, minor)| major.parse().ok().zip(minor.parse().ok()));
@@ -35,4 +38,20 @@ pub(super) fn keeps_full_range(ptx: &str, target: &str) -> Result<(), String> {
         return Ok(());
     }
     Err(format!("CUDA {release} for {target}"))
+}
+
+/// Other languages reach NVVM too, under the same banner, and may state the ranges themselves, as
+/// Rust-CUDA does. They can be told only by the names that they happen to leave.
+fn other_front_end(ptx: &str) -> Option<&'static str> {
+    let ends_rust_symbol = |(at, _): (usize, &str)| {
+        let hash = ptx.as_bytes().get(at + 3..at + 20);
+        matches!(hash, Some([digits @ .., b'E']) if digits.iter().all(u8::is_ascii_hexdigit))
+    };
+    if ptx.contains(".rs\"")
+        || ptx.contains(" _RNv")
+        || ptx.match_indices("17h").any(ends_rust_symbol)
+    {
+        return Some("Rust");
+    }
+    ptx.contains("NumbaEnv").then_some("Numba")
 }
