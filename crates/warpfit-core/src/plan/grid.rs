@@ -4,9 +4,10 @@ use crate::dim::{AXES, lcm, round_down, saturate};
 use crate::judge::{Case, Ceiling, Shape};
 use crate::{Axis, Dim3, GridPolicy, IndexWidth, Indexing, Rule, occupancy};
 
-/// `always` keeps up to this many times the resident blocks, so that the last wave is a small
-/// share of the work.
-const WAVES: u64 = 64;
+/// `always` gives each block at least this many tiles, which saves the time to issue blocks.
+const TILES_PER_BLOCK: u64 = 16;
+/// Beyond that it keeps up to this many times the resident blocks, so that they balance the load.
+const MOST_WAVES: u64 = 64;
 
 /// A grid as far as it could be fitted. The rules then judge it.
 #[derive(Clone, Copy, Debug)]
@@ -137,10 +138,11 @@ impl Case<'_> {
             let most = if self.request.policy == GridPolicy::Fill {
                 resident / saturate(layout.slice.with(axis, 1).product())
             } else {
-                let most = blocks.min(resident.saturating_mul(WAVES));
+                let wanted =
+                    (blocks / TILES_PER_BLOCK).clamp(resident, resident.saturating_mul(MOST_WAVES));
                 let whole_waves =
-                    [lcm(resident, unit), resident].into_iter().find(|&wave| wave <= most);
-                whole_waves.map_or(blocks, |wave| round_down(most, wave))
+                    [lcm(resident, unit), resident].into_iter().find(|&wave| wave <= blocks);
+                whole_waves.map_or(blocks, |wave| round_down(wanted.max(wave), wave))
             };
             if most < blocks {
                 self.lower(layout, shape, axis, (most.max(unit), Rule::Residency));

@@ -4,8 +4,12 @@ use crate::dim::saturate;
 use crate::judge::Case;
 use crate::{Axis, Dim3, occupancy};
 
-/// Smaller blocks cannot be issued as fast as they finish; larger ones idle while they drain.
+/// Smaller blocks finish faster than they can be issued; larger ones idle while they drain.
 const ELEMENTWISE_THREADS: u64 = 256;
+/// Work of up to this many times the resident threads is likely to be in cache, where blocks
+/// finish so fast that it pays to issue half as many.
+const CACHED_WAVES: u64 = 32;
+/// Enough loads in flight for a thread, and few enough rows in flight for a second pass to hit cache.
 const ROW_ELEMENTS_PER_THREAD: u64 = 16;
 /// Stands in for the SM count of an architecture.
 const TYPICAL_SM_COUNT: u64 = 128;
@@ -35,22 +39,32 @@ impl Case<'_> {
         best
     }
 
+    fn resident_threads(&self) -> u64 {
+        self.limits
+            .sm_count
+            .unwrap_or(TYPICAL_SM_COUNT)
+            .saturating_mul(self.limits.max_threads_per_sm)
+    }
+
+    /// The grid if each block were one thread.
+    fn grid_of_threads(&self) -> Dim3 {
+        self.grid_for(&self.shape(Dim3::ONE)).unwrap_or(Dim3::ONE)
+    }
+
     fn elementwise_threads(&self, axis: Axis) -> u64 {
-        let one_thread = self.shape(Dim3::ONE);
-        match self.request.items {
-            Some(items) if self.tile_follows_block(axis) => {
-                let needed = items[axis].div_ceil(one_thread.tile[axis]);
-                needed.min(ELEMENTWISE_THREADS).next_power_of_two()
-            }
-            _ => ELEMENTWISE_THREADS,
+        if self.request.grid.is_some() || !self.tile_follows_block(axis) {
+            return ELEMENTWISE_THREADS;
         }
+        let (threads, resident) = (self.grid_of_threads(), self.resident_threads());
+        let is_cached = (resident / 2..resident.saturating_mul(CACHED_WAVES))
+            .contains(&saturate(threads.product()));
+        threads[axis].min(ELEMENTWISE_THREADS << u32::from(is_cached)).next_power_of_two()
     }
 
     fn row_threads(&self, row_len: u64) -> u64 {
-        let rows =
-            self.grid_for(&self.shape(Dim3::ONE)).map_or(1, |grid| saturate(grid.product())).max(1);
-        let sm_count = self.limits.sm_count.unwrap_or(TYPICAL_SM_COUNT);
-        let to_fill = sm_count.saturating_mul(self.limits.max_threads_per_sm) / rows;
-        (row_len / ROW_ELEMENTS_PER_THREAD).max(to_fill).max(64)
+        let to_fill = self.resident_threads() / saturate(self.grid_of_threads().product()).max(1);
+        // An SM runs out of block slots before one-warp blocks fill it.
+        let least = if row_len < 1024 { 64 } else { 128 };
+        (row_len / ROW_ELEMENTS_PER_THREAD).max(to_fill).max(least)
     }
 }
