@@ -135,7 +135,8 @@ impl Case<'_> {
                 .unwrap_or(self.shape(Dim3::ONE)),
         };
         let grid = self.first_grid(&shape);
-        let layout = self.fit_grid(&shape, grid, max_launches);
+        let layout =
+            nearest.map_or(Layout::whole(grid), |_| self.fit_grid(&shape, grid, max_launches));
         let mut violations = Vec::new();
         let mut report = |fault: Fault| {
             let is_of_slice = matches!(fault.breach, Breach::ThreadsPerAxis(_));
