@@ -46,6 +46,14 @@ pub fn new_stream() -> Handle {
     stream
 }
 
+/// The thread's current device.
+pub fn current_device() -> i32 {
+    let mut device = -1_i32;
+    // SAFETY: it writes one integer.
+    assert_eq!(unsafe { call!(hipGetDevice(&raw mut device)) }, 0);
+    device
+}
+
 /// The thread's pending error, which this clears.
 pub fn last_error() -> u32 {
     // SAFETY: it has no preconditions.

@@ -3,6 +3,7 @@
 //! Put such a test in `tests/tests/hip_*.rs`, mark it `#[ignore = "needs the HIP stand-in"]` and
 //! run `cargo xtask hip-test`. No kernel is executed.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -20,6 +21,12 @@ const LOG: &str = "HSA_STANDIN_LOG";
 /// Runs `test` in a process whose one HIP device is `device`.
 #[track_caller]
 pub fn on(device: &str, test: impl FnOnce()) {
+    on_with(device, &[], test);
+}
+
+/// As [`on`], with more environment variables, which take precedence.
+#[track_caller]
+pub fn on_with(device: &str, more: &[(&str, &OsStr)], test: impl FnOnce()) {
     let log = NamedTempFile::new().expect("a temporary file for the dispatch log");
     let root = root();
     let variables = [
@@ -27,7 +34,7 @@ pub fn on(device: &str, test: impl FnOnce()) {
         ("HSA_STANDIN_DEVICE", device.as_ref()),
         (LOG, log.path().as_os_str()),
     ];
-    in_child(device, &variables, test);
+    in_child(device, &[&variables, more].concat(), test);
 }
 
 /// Runs `test` as each of [`DEVICES`], giving it the name.
@@ -71,6 +78,8 @@ pub fn recorded(table: &str, device: &str) -> String {
 pub struct Dispatch {
     /// The kernel's symbol.
     pub kernel: String,
+    /// The GPU's ordinal.
+    pub gpu: usize,
     /// Threads per block.
     #[serde(rename = "workgroup")]
     pub block: [u64; 3],

@@ -63,13 +63,7 @@ fn thirty_two_warps_plan_to_what_a_block_holds() {
 #[test]
 #[ignore = "needs the HIP stand-in"]
 fn rdna_is_understood_when_hip_counts_single_units() {
-    let root = standin::root();
-    let variables = [
-        ("ROCM_PATH", root.as_os_str()),
-        ("HSA_STANDIN_DEVICE", "rx7900xtx".as_ref()),
-        ("GPU_ENABLE_WGP_MODE", "0".as_ref()),
-    ];
-    in_child("single units", &variables, || {
+    standin::on_with("rx7900xtx", &[("GPU_ENABLE_WGP_MODE", "0".as_ref())], || {
         let limits = *hip::device(&hip::context(0).unwrap()).unwrap().limits();
         assert_eq!((limits.sm_count, limits.max_threads_per_sm), (Some(96), 1024));
         assert_eq!((limits.smem_per_sm, limits.partitions_per_sm), (65_536, 2));

@@ -2,7 +2,6 @@
 
 use warpfit::hip::{self, HipFunction, HipStream, LaunchConfig};
 use warpfit::{Axis, BlockRule, Contract, Request, Result, Rule};
-use warpfit_tests::child::in_child;
 use warpfit_tests::standin::{self, Dispatch};
 use warpfit_tests::{raw_hip, shapes};
 
@@ -107,13 +106,7 @@ fn a_declared_kernel_switches_to_its_twin_and_runs_only_its_own_plans() {
 #[ignore = "needs the HIP stand-in"]
 fn another_bindings_handles_work_on_its_own_copy_of_the_runtime() {
     // ROCM_PATH names another copy, which has no GPU.
-    let (rocm, log) = (standin::packaged_rocm(), tempfile::NamedTempFile::new().unwrap());
-    let variables = [
-        ("ROCM_PATH", rocm.as_os_str()),
-        ("HSA_STANDIN_DEVICE", "rx7900xtx".as_ref()),
-        ("HSA_STANDIN_LOG", log.path().as_os_str()),
-    ];
-    in_child("raw handles", &variables, || {
+    standin::on_with("rx7900xtx", &[("ROCM_PATH", standin::packaged_rocm().as_os_str())], || {
         let raw_stream = raw_hip::new_stream();
         let context = hip::context(0).unwrap();
         let build = |source| hip::compile(&source, "gfx1100".parse().unwrap()).unwrap();
@@ -216,5 +209,34 @@ fn a_cooperative_launch_that_would_escape_a_capture_is_refused() {
         };
         // The unchecked one has run, though the graph never has.
         assert_eq!(dispatched(&stream).len(), 1);
+    });
+}
+
+#[test]
+#[ignore = "needs the HIP stand-in"]
+fn two_gpus_are_kept_apart_and_the_current_one_stays() {
+    standin::on_with("mi300x", &[("HSA_STANDIN_GPUS", "2".as_ref())], || {
+        let (first, [on_first]) = load(["plain"]);
+        let context = hip::context(1).unwrap();
+        let binary = hip::compile(&shapes::source(), "gfx942".parse().unwrap()).unwrap();
+        let on_second = hip::load(&context, binary.code()).unwrap().load_function("plain").unwrap();
+        for second in [context.default_stream(), context.new_stream().unwrap()] {
+            launch(&second, &on_second, config(1, 64, 0)).unwrap();
+            assert_eq!(dispatched(&second)[0].gpu, 1);
+            assert_eq!(raw_hip::current_device(), 0);
+
+            let crossed = launch(&second, &on_first, config(1, 64, 0));
+            assert_eq!(crossed.unwrap_err().to_string(), "the kernel is on AMD GPU 0, not 1");
+            assert!(first.clone_dtoh(&second.alloc_zeros::<u8>(1).unwrap()).is_err());
+            let kernel = first.declare(&on_first, Contract::new()).unwrap();
+            let builder = second.plan_builder(&kernel).arg(&0_u64);
+            // SAFETY: the stand-in runs nothing.
+            assert!(unsafe { builder.launch(Request::for_grid(1).block(64)) }.is_err());
+        }
+        // SAFETY: the stream is live.
+        assert!(unsafe { HipStream::from_raw(&context, first.as_raw()) }.is_err());
+        launch(&first, &on_first, config(1, 64, 0)).unwrap();
+        let gpus: Vec<_> = dispatched(&first).iter().map(|packet| packet.gpu).collect();
+        assert_eq!(gpus, [0]);
     });
 }

@@ -13,6 +13,7 @@ static const Device devices[] = {
 const Device *device;
 char *log_path;
 static char *isa_name;
+static int gpu_count = 1;
 
 static void initialize(void) {
   const char *key = getenv("HSA_STANDIN_DEVICE"), *path = getenv("HSA_STANDIN_LOG");
@@ -23,6 +24,8 @@ static void initialize(void) {
     WARN("HSA_STANDIN_DEVICE=%s is not one of mi300x, mi250x, rx7900xtx", key);
     return;
   }
+  const char *count = getenv("HSA_STANDIN_GPUS");
+  if (count && *count) gpu_count = atoi(count);
   if (path && *path) log_path = checked(strdup(path));
   pthread_t thread;
   if (asprintf(&isa_name, "amdgcn-amd-amdhsa--%s%s", device->arch, device->features) < 0 ||
@@ -71,12 +74,13 @@ hsa_status_t hsa_system_get_major_extension_table(uint16_t extension, uint16_t m
 
 hsa_status_t hsa_iterate_agents(hsa_status_t (*visit)(hsa_agent_t, void *), void *data) {
   hsa_status_t status = visit((hsa_agent_t){CPU}, data);
-  return status == OK ? visit((hsa_agent_t){GPU}, data) : status;
+  for (int i = 0; i < gpu_count && status == OK; i++) status = visit((hsa_agent_t){GPU + i}, data);
+  return status;
 }
 
 hsa_status_t hsa_agent_iterate_isas(hsa_agent_t agent, hsa_status_t (*visit)(hsa_isa_t, void *),
                                     void *data) {
-  return agent.handle == GPU ? visit((hsa_isa_t){GPU}, data) : OK;
+  return KIND(agent) == GPU ? visit((hsa_isa_t){GPU}, data) : OK;
 }
 
 hsa_status_t hsa_isa_get_info_alt(hsa_isa_t isa, hsa_isa_info_t attribute, void *value) {
@@ -89,9 +93,10 @@ hsa_status_t hsa_agent_get_info(hsa_agent_t agent, hsa_agent_info_t attribute, v
   typedef uint16_t Dimensions[3];
   typedef uint32_t Caches[4];
   const Device *d = device;
+  unsigned number = agent.handle - CPU;
   if (attribute == HSA_AGENT_INFO_DEVICE)
-    REPLY(uint32_t, agent.handle == GPU ? HSA_DEVICE_TYPE_GPU : HSA_DEVICE_TYPE_CPU);
-  switch (agent.handle == GPU ? (int)attribute : -1) {
+    REPLY(uint32_t, KIND(agent) == GPU ? HSA_DEVICE_TYPE_GPU : HSA_DEVICE_TYPE_CPU);
+  switch (KIND(agent) == GPU ? (int)attribute : -1) {
     case HSA_AGENT_INFO_NAME: return strcpy(value, d->arch), OK;
     case HSA_AGENT_INFO_PROFILE: REPLY(uint32_t, HSA_PROFILE_BASE);
     case HSA_AGENT_INFO_VERSION_MAJOR:
@@ -105,7 +110,7 @@ hsa_status_t hsa_agent_get_info(hsa_agent_t agent, hsa_agent_info_t attribute, v
       REPLY(Caches, d->cache_kib[0] * KIB, d->cache_kib[1] * KIB, d->cache_kib[2] * KIB);
     case HSA_AGENT_INFO_EXTENSIONS: return memset(value, 0, 128), OK;  // so no images
     case HSA_AMD_AGENT_INFO_PRODUCT_NAME: return strcpy(value, d->product), OK;
-    case HSA_AMD_AGENT_INFO_UUID: return strcpy(value, "GPU-0000000000000001"), OK;
+    case HSA_AMD_AGENT_INFO_UUID: return sprintf(value, "GPU-%016x", number), OK;
     case HSA_AMD_AGENT_INFO_CHIP_ID: REPLY(uint32_t, d->chip_id);
     case HSA_AMD_AGENT_INFO_ASIC_REVISION: REPLY(uint32_t, d->revision);
     case HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT:
@@ -123,9 +128,9 @@ hsa_status_t hsa_agent_get_info(hsa_agent_t agent, hsa_agent_info_t attribute, v
     case HSA_AMD_AGENT_INFO_SVM_DIRECT_HOST_ACCESS: REPLY(bool, false);
     case HSA_AMD_AGENT_INFO_HDP_FLUSH: REPLY(hsa_amd_hdp_flush_t, NULL, NULL);
     case HSA_AMD_AGENT_INFO_NUM_SDMA_ENG: REPLY(uint32_t, 2);
-    case HSA_AMD_AGENT_INFO_DRIVER_NODE_ID: REPLY(uint32_t, 1);
+    case HSA_AMD_AGENT_INFO_DRIVER_NODE_ID: REPLY(uint32_t, number);
     case HSA_AMD_AGENT_INFO_DOMAIN: REPLY(uint32_t, 0);
-    case HSA_AMD_AGENT_INFO_BDFID: REPLY(uint32_t, 0x100);
+    case HSA_AMD_AGENT_INFO_BDFID: REPLY(uint32_t, number << 8);
     default: WARN("unknown agent attribute %#x", attribute);
   }
   return HSA_STATUS_ERROR_INVALID_ARGUMENT;

@@ -3,7 +3,7 @@
 
 // Each line is one append, so processes can share a log and readers can
 // truncate or delete it between launches.
-static void log_dispatch(const hsa_queue_t *queue, const hsa_kernel_dispatch_packet_t *p,
+static void log_dispatch(const hsa_queue_t *queue, int gpu, const hsa_kernel_dispatch_packet_t *p,
                          const Symbol *kernel, bool builtin) {
   char *line;
   size_t length;
@@ -14,9 +14,9 @@ static void log_dispatch(const hsa_queue_t *queue, const hsa_kernel_dispatch_pac
     fprintf(text, c < ' ' || c == '"' || c == '\\' ? "\\u%04x" : "%c", c);
   }
   fprintf(text,
-          "\",\"workgroup\":[%u,%u,%u],\"grid\":[%u,%u,%u],\"group_segment_size\":%u,"
+          "\",\"gpu\":%d,\"workgroup\":[%u,%u,%u],\"grid\":[%u,%u,%u],\"group_segment_size\":%u,"
           "\"private_segment_size\":%u,\"cooperative\":%s,\"builtin\":%s,\"kernarg\":\"",
-          p->workgroup_size_x, p->workgroup_size_y, p->workgroup_size_z, p->grid_size_x,
+          gpu, p->workgroup_size_x, p->workgroup_size_y, p->workgroup_size_z, p->grid_size_x,
           p->grid_size_y, p->grid_size_z, p->group_segment_size, p->private_segment_size,
           queue->type == HSA_QUEUE_TYPE_COOPERATIVE ? "true" : "false",
           builtin ? "true" : "false");
@@ -35,13 +35,13 @@ static void log_dispatch(const hsa_queue_t *queue, const hsa_kernel_dispatch_pac
   free(line);
 }
 
-void dispatch(const hsa_queue_t *queue, const hsa_kernel_dispatch_packet_t *packet) {
+void dispatch(const hsa_queue_t *queue, int gpu, const hsa_kernel_dispatch_packet_t *packet) {
   const Symbol *kernel = find_kernel(packet->kernel_object);
   if (!kernel) {
     WARN("%s", "dispatch of a kernel that is not loaded");
     abort();
   }
   bool builtin = !strncmp(kernel->name, BUILTIN_PREFIX, strlen(BUILTIN_PREFIX));
-  if (log_path) log_dispatch(queue, packet, kernel, builtin);
+  if (log_path) log_dispatch(queue, gpu, packet, kernel, builtin);
   if (builtin) run_builtin(kernel->name + strlen(BUILTIN_PREFIX), packet->kernarg_address);
 }

@@ -52,7 +52,7 @@ hsa_status_t hsa_amd_agent_iterate_memory_pools(
     hsa_agent_t agent, hsa_status_t (*visit)(hsa_amd_memory_pool_t, void *), void *data) {
   hsa_status_t status = OK;
   for (size_t i = 0; i < COUNT(pools) && status == OK; i++)
-    if (pools[i].agent == agent.handle)
+    if (pools[i].agent == KIND(agent))
       status = visit((hsa_amd_memory_pool_t){HANDLE(&pools[i])}, data);
   return status;
 }
@@ -75,7 +75,7 @@ hsa_status_t hsa_amd_memory_pool_get_info(hsa_amd_memory_pool_t handle,
 hsa_status_t hsa_amd_agent_memory_pool_get_info(hsa_agent_t agent, hsa_amd_memory_pool_t handle,
                                                 hsa_amd_agent_memory_pool_info_t attribute,
                                                 void *value) {
-  bool remote = OBJECT(Pool, handle)->agent != agent.handle;
+  bool remote = OBJECT(Pool, handle)->agent != KIND(agent);
   switch (attribute) {
     case HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS:
       REPLY(uint32_t, remote ? HSA_AMD_MEMORY_POOL_ACCESS_DISALLOWED_BY_DEFAULT

@@ -12,6 +12,7 @@ typedef union {
 typedef struct Queue {
   amd_queue_t abi;
   Signal doorbell;
+  int gpu;
   struct Queue *next;
 } Queue;
 
@@ -28,7 +29,7 @@ static bool step_queue(Queue *queue) {
   if (type == HSA_PACKET_TYPE_INVALID) {
     return false;
   } else if (type == HSA_PACKET_TYPE_KERNEL_DISPATCH) {
-    dispatch(ring, &packet->dispatch);
+    dispatch(ring, queue->gpu, &packet->dispatch);
   } else if (type == HSA_PACKET_TYPE_BARRIER_AND) {
     if (!all_zero(packet->barrier.dep_signal, COUNT(packet->barrier.dep_signal))) return false;
   } else if (type == HSA_PACKET_TYPE_VENDOR_SPECIFIC &&
@@ -69,6 +70,7 @@ hsa_status_t hsa_queue_create(hsa_agent_t agent, uint32_t size, hsa_queue_type32
                                        .doorbell_signal = {HANDLE(&queue->doorbell)},
                                        .size = size,
                                        .id = next_id++};
+  queue->gpu = agent.handle - GPU;
   queue->next = queues;
   queues = queue;
   pthread_mutex_unlock(&lock);

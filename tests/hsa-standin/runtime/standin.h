@@ -1,5 +1,5 @@
 // A stand-in for libhsa-runtime64.so.1 that lets AMD's unmodified HIP runtime
-// run without a GPU. It presents one CPU agent and one GPU agent, backs all
+// run without a GPU. It presents one CPU agent and some like GPUs, backs all
 // memory with host pages, and logs kernel dispatch packets instead of running
 // them. It never rejects a packet, so every launch verdict is HIP's own.
 #pragma once
@@ -52,7 +52,8 @@ typedef struct {
 
 // The same on all three devices.
 enum { MAX_WORKGROUP = 1024, LDS_BYTES = 65536, MAX_QUEUE_PACKETS = 131072 };
-enum { CPU = 1, GPU = 2 };  // agent handles
+enum { CPU = 1, GPU = 2 };  // agent handles; further GPUs follow the first, and share its pools
+#define KIND(agent) ((agent).handle == CPU ? CPU : GPU)
 
 extern const Device *device;
 extern char *log_path;
@@ -119,4 +120,4 @@ void *run_handlers(void *unused);
 
 void settle_and_unlock(void);
 bool step_copies(void);
-void dispatch(const hsa_queue_t *queue, const hsa_kernel_dispatch_packet_t *packet);
+void dispatch(const hsa_queue_t *queue, int gpu, const hsa_kernel_dispatch_packet_t *packet);
