@@ -24,7 +24,12 @@ pub struct Test {
 
 impl Test {
     pub fn run(self) -> Result<()> {
-        let files = if self.files.is_empty() { test_files()? } else { self.files };
+        let mut files = self.files;
+        if files.is_empty() {
+            // This feature holds our declarations against hip-sys, and must link no HIP library.
+            run(cargo().args(["test", "--package=warpfit-hip", "--features=hip-sys", "--lib"]))?;
+            files = test_files()?;
+        }
         run(cargo()
             .args(["test", "--package=warpfit-tests", "--no-fail-fast"])
             .args(files.iter().map(|file| format!("--test={file}")))
