@@ -3,11 +3,35 @@
 use std::path::Path;
 
 use warpfit::{Source, compile};
+use warpfit_kernels::workloads::{BiasGradient, CrossEntropy, GemmVariant, SparseAdagrad};
 
 const TARGETS: [&str; 5] = ["gfx90a", "gfx942", "gfx1100", "sm_80", "sm_90"];
 
+/// One build of each. compile_workloads.rs has the other variants and targets.
 fn shipped() -> Vec<Source> {
-    vec![warpfit_kernels::selftest::source()]
+    let gemm = GemmVariant::all().min_by_key(|variant| variant.smem()).expect("there is a variant");
+    vec![
+        warpfit_kernels::selftest::source(),
+        BiasGradient::source(),
+        CrossEntropy::source(),
+        SparseAdagrad::source(),
+        gemm.source(64),
+        Source::new("rig.cu", include_str!("../../crates/warpfit-cli/src/bench/rig.cu")),
+    ]
+}
+
+/// The names of the kernel files under `folder`, but for those of tests and benchmarks.
+fn kernel_files(folder: &Path) -> Vec<String> {
+    let entries = std::fs::read_dir(folder).expect("the folder is readable").flatten();
+    entries
+        .flat_map(|entry| match entry.file_name().to_string_lossy().as_ref() {
+            "tests" | "benches" | "benchmarks" | "target" => Vec::new(),
+            name if name.starts_with('.') => Vec::new(),
+            name if name.ends_with(".cu") || name.ends_with(".hip") => vec![name.to_owned()],
+            _ if entry.path().is_dir() => kernel_files(&entry.path()),
+            _ => Vec::new(),
+        })
+        .collect()
 }
 
 fn compile_for(source: &Source, target: &str) -> Result<(), String> {
@@ -33,13 +57,11 @@ fn every_shipped_kernel_compiles() {
 
 #[test]
 fn no_shipped_kernel_is_left_out() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../crates/warpfit-kernels/kernels");
-    let shipped = shipped();
-    for entry in std::fs::read_dir(folder).unwrap() {
-        let name = entry.unwrap().file_name().into_string().unwrap();
-        let is_listed = shipped.iter().any(|source| source.name() == name);
-        assert!(is_listed || !name.ends_with(".cu"), "add {name} to `shipped`");
-    }
+    let mut files = kernel_files(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../crates"));
+    let mut listed: Vec<_> = shipped().iter().map(|source| source.name().to_owned()).collect();
+    files.sort();
+    listed.sort();
+    assert_eq!(files, listed, "add the new kernel to `shipped`");
 }
 
 #[test]
