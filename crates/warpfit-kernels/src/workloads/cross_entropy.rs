@@ -1,7 +1,7 @@
 //! Cross entropy: the block follows the row and the device.
 
 use warpfit::{
-    Axis, BlockRule, Buffer, DeclaredKernel, Gpu, Mapping, Plan, Request, Result, Source,
+    Axis, BlockRule, Buffer, DeclaredKernel, Device, Gpu, Mapping, Plan, Request, Result, Source,
 };
 
 use super::{BF16_PER_CHUNK, CHUNK_BYTES, PORTABLE, bf16, expect_shape, row_length};
@@ -82,7 +82,11 @@ impl CrossEntropy {
     /// How much of a row waits in shared memory between the two passes.
     fn chunks_to_keep(&self, columns: u64) -> u32 {
         let static_smem = self.kernel.kernels().filter_map(|kernel| kernel.facts().static_smem);
-        let room = self.gpu.device().limits().max_smem_per_block.saturating_sub(static_smem.sum());
+        // An extra target judges this same request, so it must fit there too.
+        let limit = |device: &Device| device.limits().max_smem_per_block;
+        let targets = self.gpu.planner().extra_targets().iter();
+        let room = targets.map(limit).fold(limit(self.gpu.device()), u64::min);
+        let room = room.saturating_sub(static_smem.sum());
         (columns / BF16_PER_CHUNK).min(room / CHUNK_BYTES) as u32
     }
 }
