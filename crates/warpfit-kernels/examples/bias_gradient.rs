@@ -17,7 +17,7 @@ fn main() -> Result<()> {
         let grid = workload.run(&gradient, ROWS, &mut sums)?.grid();
         let time = gpu.time(|| workload.run(&gradient, ROWS, &mut sums))?;
         assert!(sums.to_vec()?.iter().all(|&sum| sum == ROWS as f32));
-        println!("  {name}: {} × {} blocks, {time:.0?}, every sum right", grid.x, grid.y);
+        println!("  {name}: {} × {} blocks, {time:.1?}, every sum right", grid.x, grid.y);
     }
     Ok(())
 }

@@ -26,7 +26,7 @@ fn main() -> Result<()> {
         workload.run(&mut equal_logits.try_clone()?, COLUMNS, &targets, 1.0, &mut losses)?;
         let wanted = (COLUMNS as f32).ln();
         assert!(losses.to_vec()?.iter().all(|loss| (loss - wanted).abs() < 1e-4));
-        println!("  {name}: num_warps = {}, {time:.0?}, every loss right", plan.num_warps());
+        println!("  {name}: num_warps = {}, {time:.1?}, every loss right", plan.num_warps());
     }
     Ok(())
 }
