@@ -5,6 +5,8 @@
 
 #[cfg(feature = "proptest")]
 mod brief;
+#[doc(hidden)]
+pub mod edges;
 mod findings;
 mod search;
 #[cfg(feature = "proptest")]

@@ -28,13 +28,11 @@ use proptest::strategy::{NewTree, ValueTree};
 use proptest::test_runner::TestRunner;
 
 pub use super::brief::Brief;
+use super::edges::{block_edges, catalogue_limits, edges, grid_edges, item_edges};
 use crate::{
     Block, BlockRule, Contract, Device, Dim3, Facts, GridPolicy, IndexWidth, Indexing, Kernel,
     Lanes, Limits, Mapping, Request, RequiredBlock, SmemFormula,
 };
-
-const WRAPS: [u64; 2] = [1 << 31, 1 << 32];
-const USUAL_BLOCKS: [u64; 6] = [32, 64, 128, 256, 512, 1024];
 
 /// Problem sizes. They favour the ends of `range`, 2^31, 2^32, and the sizes at which a block of a
 /// usual size runs into a catalogue device's limit.
@@ -191,50 +189,6 @@ fn dims(most: u64, edges: &[u64]) -> BoxedStrategy<Dim3> {
         1 => (edge.clone(), edge.clone(), edge),
     ];
     mostly_flat.prop_map(|(x, y, z)| Dim3::new(x, y, z)).boxed()
-}
-
-fn catalogue_limits() -> Vec<Limits> {
-    Device::catalogue().map(|(_, device)| *device.limits()).collect()
-}
-
-fn edges<I: IntoIterator<Item = u64>>(limits: &[Limits], of: impl Fn(&Limits) -> I) -> Vec<u64> {
-    limits.iter().flat_map(of).collect()
-}
-
-fn block_edges(limits: &[Limits]) -> Vec<u64> {
-    let own = edges(limits, |limits| {
-        [
-            limits.lanes,
-            limits.max_threads_per_block,
-            limits.max_block.x,
-            limits.max_block.y,
-            limits.max_block.z,
-        ]
-    });
-    [own.as_slice(), &USUAL_BLOCKS].concat()
-}
-
-fn grid_edges(limits: &[Limits]) -> Vec<u64> {
-    let by_threads = edges(limits, |limits| {
-        [limits.max_threads_per_axis, limits.max_threads_per_launch].into_iter().flatten()
-    });
-    let by_threads = by_threads
-        .into_iter()
-        .chain(WRAPS)
-        .flat_map(|threads| USUAL_BLOCKS.map(|block| threads / block));
-    by_threads
-        .chain(edges(limits, |limits| <[u64; 3]>::from(limits.max_grid)))
-        .chain(WRAPS)
-        .collect()
-}
-
-fn item_edges(limits: &[Limits]) -> Vec<u64> {
-    let blocks = edges(limits, |limits| <[u64; 3]>::from(limits.max_grid));
-    let covered = blocks.iter().flat_map(|&blocks| USUAL_BLOCKS.map(|block| blocks * block));
-    let threads = edges(limits, |limits| {
-        [limits.max_threads_per_axis, limits.max_threads_per_launch].into_iter().flatten()
-    });
-    covered.chain(blocks.clone()).chain(threads).chain(block_edges(limits)).chain(WRAPS).collect()
 }
 
 /// Numbers in a range, most of them at or next to an edge. Whichever way a number was drawn, it
