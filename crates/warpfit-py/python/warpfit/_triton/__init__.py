@@ -1,0 +1,1 @@
+"""The Triton support. `contract` and `support` can be imported without Triton."""

@@ -1,0 +1,177 @@
+"""Compiles a kernel until it fits a device, and plans its grids. The planner decides each step."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from .. import _native
+from .._native import Device
+from .._planner import ask
+from .._result import Adjustment, Dim3, Result, Violation, from_json
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """One specialisation of a kernel, as the caller asked for it."""
+
+    name: str
+    device: Device
+    also: Sequence[Device]
+    contract: dict[str, Any]
+    num_warps: int
+    num_stages: int
+    #: False in a dry run of a kernel that is not portable, which is judged as written.
+    is_portable: bool
+    #: Gluon's layouts and buffers are written for their warps and stages.
+    is_gluon: bool
+    #: From warps and stages to Triton's `CompiledKernel`.
+    compile: Callable[[int, int], Any]
+
+    @property
+    def may_recompile(self) -> bool:
+        return self.is_portable and not self.is_gluon
+
+
+@dataclass(frozen=True)
+class Route:
+    """Which compiled kernel a launch takes, and with how many programs."""
+
+    fitted: Fitted
+    programs: Dim3
+    result: Result
+
+
+def clamp_warps(device: Device, num_warps: int) -> Adjustment | None:
+    """The change that the device needs whatever the grid."""
+    adjustments = ask(_native.plan, {"grid": 1, "num_warps": num_warps}, device).adjustments
+    return adjustments[0] if adjustments else None
+
+
+def fit(recipe: Recipe) -> Fitted:
+    """Compiles the kernel, with fewer warps and stages if it needs them and may have them."""
+    clamp = clamp_warps(recipe.device, recipe.num_warps) if recipe.may_recompile else None
+    return Fitted(recipe, clamp)
+
+
+class Fitted:
+    """A kernel compiled with the most stages that fit, or with one if none does."""
+
+    def __init__(self, recipe: Recipe, clamp: Adjustment | None) -> None:
+        self.recipe = recipe
+        self.num_warps = int(clamp.to) if clamp else recipe.num_warps
+        self.num_stages = recipe.num_stages
+        self.compiled = recipe.compile(self.num_warps, self.num_stages)
+        # Shared memory is not stages × a constant, so each step is compiled.
+        while recipe.may_recompile and self.num_stages > 1 and self._lacks_only_smem():
+            self.num_stages -= 1
+            self.compiled = recipe.compile(self.num_warps, self.num_stages)
+        self.adjustments = [clamp] if clamp else []
+        if self.num_stages != recipe.num_stages:
+            old, new = recipe.num_stages, self.num_stages
+            self.adjustments.append(
+                Adjustment(rule="shared-memory", field="num_stages", from_=old, to=new)
+            )
+        self._with_fewer_warps: dict[int, Fitted] = {}
+
+    def written_keys(self, programs: Dim3 | None = None) -> dict[str, Any]:
+        """The launch as written, without what the compiler chose for this architecture."""
+        recipe, metadata = self.recipe, self.compiled.metadata
+        keys = {"name": recipe.name, "num_warps": recipe.num_warps, **recipe.contract}
+        if recipe.is_gluon:
+            keys["block_rule"] = "fixed"
+        if metadata.launch_cooperative_grid:
+            keys["cooperative"] = True
+        # A program is a cluster, and Triton gives itself the permission for large ones.
+        ctas = metadata.num_ctas
+        if ctas > 1:
+            keys |= {"cluster": ctas, "large_clusters": True}
+            if recipe.contract["granule"] is not None:
+                x, *rest = recipe.contract["granule"]
+                keys["granule"] = (x * ctas, *rest)
+        if programs is not None:
+            keys["grid"] = (programs[0] * ctas, *programs[1:])
+        return keys
+
+    def compiled_keys(self, programs: Dim3 | None = None) -> dict[str, Any]:
+        """The launch of the compiled kernel."""
+        metadata = self.compiled.metadata
+        keys = self.written_keys(programs)
+        keys |= {"num_warps": metadata.num_warps, "smem": metadata.shared, "static_smem": 0}
+        # Warp specialisation adds warps of its own, to any total.
+        if metadata.num_warps != self.num_warps:
+            keys["block_rule"] = "fixed"
+        # Residency follows from the registers, which are known only of this build, once loaded.
+        if metadata.launch_cooperative_grid:
+            keys |= {"registers": getattr(self.compiled, "n_regs", None), "block_rule": "fixed"}
+        return keys
+
+    def check(self) -> Result:
+        """Judges all but the grid."""
+        return self._with_history(ask(_native.check, self.compiled_keys(), self.recipe.device))
+
+    def route(self, programs: Dim3) -> Route:
+        """Judges a launch, and repairs it as far as the kernel allows."""
+        verb = _native.plan if self.recipe.is_portable else _native.check
+        result = ask(verb, self.compiled_keys(programs), self.recipe.device)
+        clamp = next((a for a in result.adjustments if a.field == "num_warps"), None)
+        if clamp:
+            # On AMD a grid can be too large for these warps and fit with fewer.
+            warps = int(clamp.to)
+            if warps not in self._with_fewer_warps:
+                clamp = replace(clamp, from_=self.recipe.num_warps)
+                self._with_fewer_warps[warps] = Fitted(self.recipe, clamp)
+            return self._with_fewer_warps[warps].route(programs)
+        result = self._within_launcher(result, programs)
+        return Route(self, self._planned(result, programs), self._with_history(result))
+
+    def _lacks_only_smem(self) -> bool:
+        result = ask(_native.check, self.compiled_keys(), self.recipe.device)
+        return {violation.rule for violation in result.violations} == {"shared-memory"}
+
+    def _planned(self, result: Result, programs: Dim3) -> Dim3:
+        if not result.launches:
+            return programs
+        x, y, z = result.launches[0].grid
+        return x // self.compiled.metadata.num_ctas, y, z
+
+    def _within_launcher(self, result: Result, programs: Dim3) -> Result:
+        device, metadata = self.recipe.device, self.compiled.metadata
+        overflow = _native.launcher_violation(self._planned(result, programs), device)
+        if overflow is None:
+            return result
+        violation = from_json(Violation, json.loads(overflow))
+        if self.recipe.is_portable and result.ok:
+            threads = metadata.num_warps * device.lanes * metadata.num_ctas
+            keys = self.compiled_keys(programs) | {"block_rule": "fixed", "allow": None}
+            capped = ask(_native.plan, keys, _native.under_launcher(device, threads))
+            if capped.ok:
+                adjustments = [replace(a, rule=violation.rule) for a in capped.adjustments]
+                return replace(capped, device=result.device, adjustments=adjustments)
+        violations = [*result.violations, violation]
+        return replace(
+            result,
+            verdict="fails",
+            violations=violations,
+            launch_count=0,
+            launches=[],
+            adjustments=[],
+        )
+
+    def _with_history(self, result: Result) -> Result:
+        """Adds what was changed before compiling."""
+        if not self.adjustments:
+            return result
+        fewest = "use a smaller tile: this is with num_stages = 1"
+        violations = [
+            replace(v, help=fewest) if v.rule == "shared-memory" and self.num_stages == 1 else v
+            for v in result.violations
+        ]
+        return replace(
+            result,
+            verdict="repaired" if result.verdict == "fits" else result.verdict,
+            violations=violations,
+            adjustments=[*self.adjustments, *result.adjustments],
+        )

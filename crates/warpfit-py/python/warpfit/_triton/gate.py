@@ -1,0 +1,149 @@
+"""Puts a gate before the launcher of a compiled kernel, and handles what the gate turns aside."""
+
+from __future__ import annotations
+
+import functools
+import logging
+import operator
+import re
+import sys
+import threading
+from types import FrameType
+from typing import Any
+
+from triton.runtime.errors import OutOfResources
+
+from .. import _native
+from .._errors import Refused
+from .._planner import ask, encode
+from .._result import Dim3, Result
+from .fit import Fitted, Route
+
+#: Set once a kernel has been loaded behind a gate.
+has_loaded = threading.Event()
+
+_logger = logging.getLogger("warpfit")
+_loading = threading.RLock()
+_REMEMBERED_GRIDS = 1024
+
+
+class LaunchRefused(Refused, OutOfResources):  # type: ignore[misc]
+    """It is Triton's error too, so that the autotuner and existing handlers skip the launch."""
+
+    def __init__(self, result: Result, kernel: str | None = None) -> None:
+        super().__init__(result, kernel)
+        self.required, self.name = self.requested, self.rule
+
+
+class Log:
+    """Says each thing about one kernel once."""
+
+    def __init__(self, kernel: str) -> None:
+        self._kernel = kernel
+        self._said: set[str] = set()
+
+    def once(self, message: str, key: str | None = None) -> None:
+        if (key or message) not in self._said:
+            self._said.add(key or message)
+            _logger.warning("warpfit: kernel `%s`: %s", self._kernel, message)
+
+    def once_for_any_size(self, message: str) -> None:
+        self.once(message, re.sub(r"\b\d[\d,]*\b", "", message))
+
+
+class Gated:
+    """A fitted kernel, which gets its gate when Triton loads it."""
+
+    def __init__(self, fitted: Fitted, log: Log) -> None:
+        self.fitted = fitted
+        self._log = log
+        self._launchers: dict[Fitted, Any] = {}
+        self._route = functools.lru_cache(_REMEMBERED_GRIDS)(self._judge)
+        fitted.compiled._init_handles = self._load
+
+    def refusal(self, result: Result) -> LaunchRefused:
+        """The error for a kernel that no grid can launch."""
+        self._record(None)
+        return LaunchRefused(result, self.fitted.recipe.name)
+
+    def _load(self) -> None:
+        fitted, recipe = self.fitted, self.fitted.recipe
+        with _loading:
+            launcher = self._launcher(fitted)
+            sees_all = bool(self._extra_targets()) or _native.is_recording()
+            keys = encode(fitted.compiled_keys())
+            fitted.compiled._run = _native.Gate(
+                keys, recipe.device, launcher, self._detour, sees_all
+            )
+            vars(fitted.compiled).pop("_init_handles", None)
+        has_loaded.set()
+
+    def _launcher(self, fitted: Fitted) -> Any:
+        """Triton's own launcher, after loading the kernel."""
+        with _loading:
+            if fitted not in self._launchers:
+                type(fitted.compiled)._init_handles(fitted.compiled)
+                self._launchers[fitted] = fitted.compiled._run
+                for adjustment in fitted.adjustments:
+                    self._log.once(f"{adjustment} on {fitted.recipe.device.name}")
+            return self._launchers[fitted]
+
+    def _detour(
+        self, x: int, y: int, z: int, stream: Any, function: Any, metadata: Any, *rest: Any
+    ) -> Any:
+        route = self._route((operator.index(x), operator.index(y), operator.index(z)))
+        if route.result.violations:
+            raise LaunchRefused(route.result, self.fitted.recipe.name)
+        launcher = self._launcher(route.fitted)
+        if route.fitted is not self.fitted:
+            function, metadata = (
+                route.fitted.compiled.function,
+                route.fitted.compiled.packed_metadata,
+            )
+        return launcher(*route.programs, stream, function, metadata, *rest)
+
+    def _judge(self, programs: Dim3) -> Route:
+        self._record(programs)
+        route, device = self.fitted.route(programs), self.fitted.recipe.device
+        if route.result.violations:
+            return route
+        if targets := self._extra_targets():
+            elsewhere = ask(_native.plan, self.fitted.written_keys(programs), device, targets)
+            if elsewhere.violations:
+                return Route(route.fitted, programs, elsewhere)
+            for warning in elsewhere.warnings:
+                if warning.rule != "empty-grid":
+                    self._log.once_for_any_size(str(warning))
+            self._warn_of_smem(route.fitted, targets)
+        for adjustment in route.result.adjustments:
+            if adjustment.field == "grid":
+                self._log.once_for_any_size(f"{adjustment} on {device.name}")
+        if route.result.undecided:
+            self._log.once_for_any_size(f"not checked: {route.result.undecided}")
+        return route
+
+    def _warn_of_smem(self, fitted: Fitted, targets: list[_native.Device]) -> None:
+        """Another architecture's compiler takes another amount, so this is no violation."""
+        smem = fitted.compiled.metadata.shared
+        for target in targets:
+            if ask(_native.check, {"smem": smem}, target).violations:
+                self._log.once_for_any_size(
+                    f"warning[shared-memory]: it takes {smem:,} bytes here, and {target.name} "
+                    f"allows {target.max_smem_per_block:,}; warpfit.dry_run tells what it takes "
+                    "there"
+                )
+
+    def _extra_targets(self) -> list[_native.Device]:
+        return [*self.fitted.recipe.also, *_native.extra_targets()]
+
+    def _record(self, programs: Dim3 | None) -> None:
+        if _native.is_recording():
+            keys = self.fitted.written_keys(programs) | {"site": _call_site()}
+            _native.record(encode(keys), self.fitted.recipe.device)
+
+
+def _call_site() -> str | None:
+    frame: FrameType | None = sys._getframe()
+    while frame and re.match(r"(triton|warpfit)\b", frame.f_globals.get("__name__", "")):
+        frame = frame.f_back
+    return f"{frame.f_code.co_filename}:{frame.f_lineno}" if frame else None

@@ -1,0 +1,99 @@
+//! `warpfit._native`: the planner for the Python package. Queries and answers cross as the JSON of
+//! `warpfit check --batch`, and `python/warpfit/_native.pyi` has the types.
+
+#![cfg(feature = "extension")]
+#![forbid(unsafe_code)]
+
+mod device;
+mod launcher;
+
+use pyo3::prelude::*;
+use warpfit_backend::hooks;
+use warpfit_core::batch::Query;
+use warpfit_core::testing::edges;
+use warpfit_core::{Kernel, LaunchPlanner, Request};
+
+use crate::device::Device;
+
+pyo3::import_exception!(warpfit._errors, InvalidInput);
+
+fn invalid(error: impl ToString) -> PyErr {
+    InvalidInput::new_err(error.to_string())
+}
+
+fn to_json(value: &impl serde::Serialize) -> PyResult<String> {
+    serde_json::to_string(value).map_err(invalid)
+}
+
+fn parse(query: &str) -> PyResult<Query> {
+    Query::from_json(query).map_err(invalid)
+}
+
+fn planner(device: Device, also: Vec<Device>) -> LaunchPlanner {
+    also.into_iter().fold(LaunchPlanner::new(device.0), |planner, target| planner.also(target.0))
+}
+
+#[pyfunction]
+fn check(query: &str, device: Device, also: Vec<Device>) -> PyResult<String> {
+    to_json(&parse(query)?.check(&planner(device, also)).map_err(invalid)?)
+}
+
+#[pyfunction]
+fn plan(query: &str, device: Device, also: Vec<Device>) -> PyResult<String> {
+    to_json(&parse(query)?.plan(&planner(device, also)).map_err(invalid)?)
+}
+
+/// The granule that a query states, on three axes. It fails if the query has no meaning.
+#[pyfunction]
+fn granule_of(query: &str) -> PyResult<Option<[u64; 3]>> {
+    let query = parse(query)?;
+    query.launches().map_err(invalid)?;
+    Ok(query.granule.map(|granule| granule.0.into()))
+}
+
+/// The devices that `WARPFIT_ALSO` names.
+#[pyfunction]
+fn extra_targets() -> PyResult<Vec<Device>> {
+    Ok(hooks::extra_targets().map_err(invalid)?.iter().cloned().map(Device).collect())
+}
+
+/// Whether `WARPFIT_RECORD` is set.
+#[pyfunction]
+fn is_recording() -> bool {
+    hooks::recorder().is_some()
+}
+
+/// Appends the query to the file that `WARPFIT_RECORD` names, if it names one.
+#[pyfunction]
+fn record(query: &str, device: Device) -> PyResult<()> {
+    let Some(recorder) = hooks::recorder() else { return Ok(()) };
+    let mut query = parse(query)?;
+    query.device = Query::describing(&device.0, &Kernel::default(), &Request::new()).device;
+    recorder.write(&query).map_err(invalid)
+}
+
+/// The problem sizes at which a launch runs into a limit of some catalogue device.
+#[pyfunction]
+fn size_edges() -> Vec<u64> {
+    edges::item_edges(&edges::catalogue_limits())
+}
+
+/// The same for one axis of a grid.
+#[pyfunction]
+fn grid_edges() -> Vec<u64> {
+    edges::grid_edges(&edges::catalogue_limits())
+}
+
+#[pymodule]
+mod _native {
+    #[pymodule_export]
+    use super::launcher::{Gate, launcher_violation, under_launcher};
+    #[pymodule_export]
+    use super::{
+        Device, check, extra_targets, granule_of, grid_edges, is_recording, plan, record,
+        size_edges,
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

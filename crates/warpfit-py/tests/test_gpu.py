@@ -1,0 +1,139 @@
+"""On a real GPU: `pytest -m gpu`."""
+
+import re
+
+import kernels
+import pytest
+from triton.runtime.errors import OutOfResources
+
+import warpfit
+
+pytestmark = pytest.mark.gpu
+
+
+@pytest.fixture
+def torch():
+    import torch
+
+    return torch
+
+
+def test_pytorch_and_triton_agree_on_the_live_device(torch):
+    from triton.runtime.driver import driver
+
+    from_triton = warpfit._devices.from_triton(driver.active, 0)
+    assert warpfit.device() == warpfit.device(torch.device("cuda:0")) == from_triton
+    assert from_triton.name == torch.cuda.get_device_name() and not from_triton.warnings
+    with pytest.raises(warpfit.InvalidInput, match="not a GPU"):
+        warpfit.device(torch.device("cpu"))
+
+
+def test_a_matmul_with_too_many_stages_runs_and_is_right(torch, said):
+    # Small whole numbers make the product exact.
+    a, b = torch.randint(-1, 2, (2, 1024, 1024), device="cuda").half()
+    c = torch.zeros_like(a)
+
+    def launch(kernel):
+        return kernel[kernels.matmul_grid](
+            a, b, c, 1024, TILE=128, DEPTH=64, num_warps=8, num_stages=9
+        )
+
+    with pytest.raises(OutOfResources, match="shared memory") as raised:
+        launch(kernels.matmul())
+    compiled = launch(warpfit.portable(kernels.matmul()))
+    assert torch.equal(c.double(), a.double() @ b.double())
+    assert compiled.metadata.num_stages < 9
+    print(raised.value, said(), compiled.metadata.shared)
+
+
+def test_a_grid_that_triton_skips_in_silence_is_refused(torch):
+    x = torch.ones(256, device="cuda")
+    kernels.scale()[(131_072, 32_768)](x, 256, BLOCK=256)
+    assert x.sum() == 256, "this Triton did launch it"
+    with pytest.raises(warpfit.Refused):
+        warpfit.portable(kernels.scale())[(131_072, 32_768)](x, 256, BLOCK=256)
+
+
+def test_a_capped_grid_does_all_the_work_once_also_in_a_graph(torch):
+    table = torch.zeros(70_000, 4, dtype=torch.int32, device="cuda")
+    kernel = warpfit.portable(indexing=("direct", "stride"))(kernels.count_rows())
+    kernel[(4, 70_000)](table, 70_000)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        kernel[(4, 70_000)](table, 70_000)
+    graph.replay()
+    assert (table == 2).all()
+
+
+def test_a_dry_run_with_cpu_or_meta_tensors_matches_the_real_call(torch):
+    options = {"TILE": 128, "DEPTH": 64, "num_warps": 8, "num_stages": 2}
+
+    def matrices(device):
+        return (*torch.empty(3, 1024, 1024, dtype=torch.half, device=device), 1024)
+
+    real = kernels.matmul()[(8, 8)](*matrices("cuda"), **options).metadata.shared
+    for args in (matrices("cpu"), matrices("meta"), kernels.matrices()):
+        for device, smem in (("live", real), ("mi300x", 32_768)):
+            result = warpfit.compile_for(device, kernels.matmul(), (8, 8), *args, **options)
+            assert result.smem == smem
+
+
+def liger_steps(torch):
+    """Forward and backward through Liger's operators, at widths where it takes 32 warps."""
+    from liger_kernel import ops
+
+    torch.manual_seed(0)
+
+    def random(*shape):
+        return torch.randn(*shape, device="cuda", dtype=torch.bfloat16, requires_grad=True)
+
+    wide, vocabulary = 20_000, 128_256
+    labels = torch.randint(vocabulary, (64,), device="cuda")
+    cases = [
+        (lambda x, w: ops.LigerRMSNormFunction.apply(x, w, 1e-6), random(64, wide), random(wide)),
+        (lambda x, w: ops.LigerRMSNormFunction.apply(x, w, 1e-6), random(64, 4096), random(4096)),
+        (ops.LigerGELUMulFunction.apply, random(64, wide), random(64, wide)),
+        (ops.LigerSiLUMulFunction.apply, random(64, wide), random(64, wide)),
+        (ops.LigerSoftmaxFunction.apply, random(64, wide)),
+        (lambda x: ops.LigerCrossEntropyFunction.apply(x, labels, None)[0], random(64, vocabulary)),
+        (
+            lambda x, w: ops.LigerFusedLinearCrossEntropyFunction.apply(x, w, labels)[0],
+            random(64, 128),
+            random(vocabulary, 128),
+        ),
+    ]
+    tensors = []
+    for operator, *inputs in cases:
+        output = operator(*[tensor.clone() for tensor in inputs])
+        tensors.append(output.detach().clone())
+        tensors += torch.autograd.grad(output, inputs, torch.randn_like(output))
+    return tensors
+
+
+def test_liger_is_bit_identical_and_its_32_warp_launches_are_named(torch, said):
+    pytest.importorskip("liger_kernel")
+    from triton import knobs
+
+    launched, wide = set(), set()
+
+    def note(metadata):
+        launched.add(metadata.get()["name"])
+
+    def note_width(*, metadata, **_):
+        if metadata["num_warps"] == 32:
+            wide.add(metadata["name"])
+
+    with knobs.compilation.scope():
+        knobs.compilation.listener = note_width
+        plain = liger_steps(torch)
+    warpfit.enable(also="mi300x")
+    knobs.runtime.launch_enter_hook.add(note)
+    try:
+        portable = liger_steps(torch)
+    finally:
+        knobs.runtime.launch_enter_hook.remove(note)
+    for ours, theirs in zip(portable, plain, strict=True):
+        assert torch.equal(*(t.reshape(-1).view(torch.uint8) for t in (ours, theirs)))
+    named = set(re.findall(r"`(\w+)`.*MI300X the plan has num_warps 32 → 16", "\n".join(said())))
+    print(f"{len(plain)} tensors, {len(launched)} kernels, {len(named)} named", *said(), sep="\n")
+    assert named == wide and wide
