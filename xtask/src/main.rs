@@ -3,6 +3,7 @@
 mod gpu;
 mod hip;
 mod process;
+mod python;
 mod standin;
 mod tools;
 
@@ -24,6 +25,8 @@ enum Task {
     HipEnv,
     /// Record HIP's answers again, into tests/hsa-standin/recorded.
     HipRecord,
+    /// Lint all Python, and test the Python package with Triton. Needs no GPU.
+    Python(python::Checks),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -33,5 +36,6 @@ fn main() -> anyhow::Result<()> {
         Task::HipTest(test) => test.run(),
         Task::HipEnv => hip::print_exports(),
         Task::HipRecord => hip::record(),
+        Task::Python(checks) => checks.run(),
     }
 }

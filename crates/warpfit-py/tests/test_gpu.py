@@ -4,6 +4,7 @@ import re
 
 import kernels
 import pytest
+import triton
 from triton.runtime.errors import OutOfResources
 
 import warpfit
@@ -76,6 +77,39 @@ def test_a_dry_run_with_cpu_or_meta_tensors_matches_the_real_call(torch):
         for device, smem in (("live", real), ("mi300x", 32_768)):
             result = warpfit.compile_for(device, kernels.matmul(), (8, 8), *args, **options)
             assert result.smem == smem
+
+
+def test_a_tuned_matmul_of_which_no_configuration_fits(torch):
+    a, b = torch.randint(-1, 2, (2, 1024, 1024), device="cuda").half()
+    c = torch.zeros_like(a)
+    configs = [triton.Config({"TILE": 128, "DEPTH": 64}, warps, 8) for warps in (8, 64)]
+    kernel = warpfit.portable(triton.autotune(configs, key=["n"])(kernels.matmul()))
+    kernel[kernels.matmul_grid](a, b, c, 1024)
+    assert torch.equal(c.double(), a.double() @ b.double())
+
+
+def test_clusters_and_cooperative_grids(torch):
+    kernel = warpfit.portable(kernels.scale())
+    x = torch.ones(4096, device="cuda")
+    clusters = torch.cuda.get_device_capability() >= (9, 0) and not torch.version.hip
+    kernel[(4,)](x, 4096, BLOCK=1024, num_ctas=2 if clusters else 1)
+    with pytest.raises(warpfit.Refused, match="residency") as raised:
+        kernel[(10**6,)](x, 4096, BLOCK=1024, launch_cooperative_grid=True)
+    kernel[(raised.value.limit,)](x, 4096, BLOCK=1024, launch_cooperative_grid=True)
+    assert (x == 4).all()
+
+
+def test_torch_compile_still_takes_a_portable_kernel(torch):
+    kernel = warpfit.portable(kernels.scale())
+    warpfit.enable()
+
+    @torch.compile(fullgraph=True)
+    def doubled(x):
+        y = x + 1
+        kernel[(4,)](y, 4096, BLOCK=1024)
+        return y
+
+    assert (doubled(torch.ones(4096, device="cuda")) == 4).all()
 
 
 def liger_steps(torch):

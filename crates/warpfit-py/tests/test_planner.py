@@ -26,6 +26,7 @@ def test_a_repair_has_the_keys_of_the_json_result():
     assert (result.verdict, result.needs_recompile, result.launch_count) == ("repaired", True, 1)
     assert result.launches[0].block == (1024, 1, 1)
     assert (result.adjustments[0].from_, result.adjustments[0].to) == (32, 16)
+    assert getattr(result.adjustments[0], "from") == 32
     assert "adjusted[threads-per-block]: num_warps 32 → 16" in str(result)
 
 

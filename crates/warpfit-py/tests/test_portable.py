@@ -1,4 +1,5 @@
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import kernels
 import pytest
@@ -215,6 +216,24 @@ def test_a_warmed_up_kernel_is_repaired_and_its_direct_launches_are_checked(gpu)
     assert compiled.metadata.num_warps == 16 and not driver.launched
     with pytest.raises(warpfit.Refused, match="grid-dim"):
         compiled[(1, 70_000, 1)](*kernels.vector(), 2048)
+
+
+def test_compiling_in_the_background_is_repaired_too(gpu):
+    driver = gpu("mi300x")
+    kernel = warpfit.portable(kernels.scale())
+    with ThreadPoolExecutor(1) as pool, triton.AsyncCompileMode(pool):
+        kernel.warmup(*kernels.vector(), BLOCK=2048, num_warps=32, grid=(1,))
+    kernel[(2,)](*kernels.vector(), BLOCK=2048, num_warps=32)
+    assert driver.launched[0].num_warps == 16
+    with pytest.raises(warpfit.Refused, match="grid-dim"):
+        kernel[(1, 70_000)](*kernels.vector(), BLOCK=2048, num_warps=32)
+
+
+def test_a_hook_that_skips_the_compile_still_does(gpu, monkeypatch):
+    driver = gpu("mi300x")
+    monkeypatch.setattr(triton.knobs.runtime, "jit_cache_hook", lambda **kwargs: True)
+    assert warpfit.portable(kernels.scale())[(2,)](*kernels.vector(), BLOCK=256) is None
+    assert not driver.launched
 
 
 def test_decorating_a_kernel_that_has_run_already(gpu):

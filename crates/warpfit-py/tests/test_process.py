@@ -109,6 +109,7 @@ def test_run_says_when_it_checked_nothing(run):
     ("args", "env", "message"),
     [
         (["absent.py"], {}, "no file absent.py"),
+        (["-m", "absent.sub"], {}, "no module absent.sub"),
         (["idle.py"], {"WARPFIT_ALSO": "mi3000"}, "WARPFIT_ALSO: unknown device"),
         (["--also", "mi3000", "idle.py"], {}, "unknown device"),
         ([], {}, "usage"),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import importlib.util
 import os
 import runpy
 import sys
@@ -29,9 +30,13 @@ def main() -> None:
     parser = _parser()
     options = parser.parse_args()
     program = options.program[0]
-    if not options.is_module and not os.path.exists(program):
+    if options.is_module:
+        package = program.partition(".")[0]
+        if not package or importlib.util.find_spec(package) is None:
+            parser.exit(2, f"warpfit: there is no module {program}\n")
+    elif not os.path.exists(program):
         parser.exit(2, f"warpfit: there is no file {program}\n")
-    if not options.is_module and not getattr(sys.flags, "safe_path", False):
+    elif not getattr(sys.flags, "safe_path", False):
         sys.path[0] = os.path.dirname(os.path.realpath(program))
     try:
         _native.extra_targets()
@@ -45,7 +50,7 @@ def main() -> None:
         if options.is_module:
             runpy.run_module(program, run_name="__main__", alter_sys=True)
         else:
-            runpy.run_path(program, run_name="__main__")
+            runpy.run_path(os.path.abspath(program), run_name="__main__")
     finally:
         if not has_loaded.is_set():
             print("warpfit: no Triton launch was checked in this process", file=sys.stderr)

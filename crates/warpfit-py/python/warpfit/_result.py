@@ -57,6 +57,10 @@ class Adjustment:
         return f"adjusted[{self.rule}]: {name} {old} → {new}"
 
 
+# A keyword can be an attribute for `getattr`.
+setattr(Adjustment, "from", property(lambda adjustment: adjustment.from_))
+
+
 @dataclass(frozen=True, kw_only=True)
 class Launch:
     """One launch of a plan. The grid and the offset are in blocks, and the block is in threads."""

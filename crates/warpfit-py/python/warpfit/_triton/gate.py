@@ -27,7 +27,7 @@ _loading = threading.RLock()
 _REMEMBERED_GRIDS = 1024
 
 
-class LaunchRefused(Refused, OutOfResources):  # type: ignore[misc]
+class LaunchRefused(Refused, OutOfResources):
     """It is Triton's error too, so that the autotuner and existing handlers skip the launch."""
 
     def __init__(self, result: Result, kernel: str | None = None) -> None:

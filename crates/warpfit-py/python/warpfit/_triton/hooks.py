@@ -15,6 +15,7 @@ from contextlib import contextmanager
 from types import MethodType
 from typing import Any
 
+from triton import knobs
 from triton.runtime import Autotuner, JITFunction
 from triton.runtime.driver import driver
 
@@ -28,6 +29,8 @@ from .stages import stage_parameters
 
 _tritons_compile = JITFunction._do_compile
 _tritons_prune = Autotuner.prune_configs
+
+_INTERPRETED = "not checked: Triton's interpreter launches nothing"
 
 #: The extra targets of `enable`, while it is in force.
 _enabled: Sequence[Device] | None = None
@@ -56,7 +59,7 @@ def guard(kernel: Any, contract: dict[str, Any], also: Sequence[Device]) -> None
     jit = next((layer for layer in layers if isinstance(layer, JITFunction)), None)
     if jit is None:
         if any(type(layer).__name__ == "InterpretedFunction" for layer in layers):
-            Log(layers[-1].__name__).once("not checked: Triton's interpreter launches nothing")
+            Log(layers[-1].__name__).once(_INTERPRETED)
             return
         raise InvalidInput(
             f"{kernel!r} is not a Triton kernel: put @warpfit.portable above @triton.jit"
@@ -75,6 +78,8 @@ def guard(kernel: Any, contract: dict[str, Any], also: Sequence[Device]) -> None
 def enable(also: Sequence[Device]) -> None:
     """Makes every kernel portable."""
     global _enabled
+    if knobs.runtime.interpret:
+        Log("*").once(_INTERPRETED)
     _enabled = also
     _set_class_hooks()
     # Kernels that were compiled before have no gate, so each function gets other caches.

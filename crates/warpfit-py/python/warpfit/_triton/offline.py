@@ -1,4 +1,4 @@
-"""Runs launch code with no GPU: Triton's own JIT specialises and compiles, and nothing is loaded."""
+"""Runs launch code with no GPU: Triton's JIT specialises and compiles, and nothing is loaded."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, NoReturn
 from unittest import mock
 
 from triton.backends.compiler import GPUTarget
@@ -50,6 +50,12 @@ class OfflineDriver:
         import torch
 
         return torch.device("cpu")
+
+    def launcher_cls(self, source: Any, metadata: Any) -> NoReturn:
+        raise InvalidInput(
+            f"a dry run cannot load `{metadata.name}`: it judges launches of the form "
+            "kernel[grid](...), not those of a compiled kernel"
+        )
 
     def unload_module(self, module: object) -> None:
         """A live GPU's kernel may be collected during the dry run."""
