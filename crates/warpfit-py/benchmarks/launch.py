@@ -24,12 +24,12 @@ BUDGET = 0.10
 def new_kernel() -> Any:
     """As few arguments as a kernel has, so that Triton's own time is at its least."""
 
-    def scale(x: Any, n: int, BLOCK: Any) -> None:
+    @triton.jit
+    def scale(x: tl.tensor, n: tl.tensor, BLOCK: tl.constexpr) -> None:
         at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
         tl.store(x + at, 2 * tl.load(x + at, mask=at < n), mask=at < n)
 
-    scale.__annotations__ = {"BLOCK": tl.constexpr}
-    return triton.jit(scale)
+    return scale
 
 
 def microseconds(launch: Callable[[Any, int], object], kernel: Any, first: int) -> float:

@@ -113,7 +113,7 @@ def test_torch_compile_still_takes_a_portable_kernel(torch):
 
 
 def liger_steps(torch):
-    """Forward and backward through Liger's operators, at widths where it takes 32 warps."""
+    """Forward and backward through Liger's operators, most at widths where it takes 32 warps."""
     from liger_kernel import ops
 
     torch.manual_seed(0)
@@ -125,7 +125,12 @@ def liger_steps(torch):
     labels = torch.randint(vocabulary, (64,), device="cuda")
     cases = [
         (lambda x, w: ops.LigerRMSNormFunction.apply(x, w, 1e-6), random(64, wide), random(wide)),
-        (lambda x, w: ops.LigerRMSNormFunction.apply(x, w, 1e-6), random(64, 4096), random(4096)),
+        (
+            lambda x, w, b: ops.LigerLayerNormFunction.apply(x, w, b, 1e-6),
+            random(64, 4096),
+            random(4096),
+            random(4096),
+        ),
         (ops.LigerGELUMulFunction.apply, random(64, wide), random(64, wide)),
         (ops.LigerSiLUMulFunction.apply, random(64, wide), random(64, wide)),
         (ops.LigerSoftmaxFunction.apply, random(64, wide)),
@@ -170,4 +175,4 @@ def test_liger_is_bit_identical_and_its_32_warp_launches_are_named(torch, said):
         assert torch.equal(*(t.reshape(-1).view(torch.uint8) for t in (ours, theirs)))
     named = set(re.findall(r"`(\w+)`.*MI300X the plan has num_warps 32 → 16", "\n".join(said())))
     print(f"{len(plain)} tensors, {len(launched)} kernels, {len(named)} named", *said(), sep="\n")
-    assert named == wide and wide
+    assert wide and named == wide < launched

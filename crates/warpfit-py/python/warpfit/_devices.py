@@ -79,7 +79,8 @@ def from_triton(driver: Any, index: Any) -> Device | None:
     # Triton refuses a kernel by its own figure for shared memory, so that figure is the limit.
     reported = driver.utils.get_device_properties(index)
     torch = sys.modules.get("torch")
-    name = torch.cuda.get_device_name(index) if torch and torch.cuda.is_available() else arch
+    is_torchs_index = torch and driver.get_current_device is torch.cuda.current_device
+    name = torch.cuda.get_device_name(index) if torch and is_torchs_index else arch
     smem, sm_count = reported["max_shared_mem"], reported.get("multiprocessor_count")
     return Device._queried(name or arch, arch, target.warp_size, smem, sm_count)
 
