@@ -79,6 +79,13 @@ fn hiprtc_accepts_the_twins_of_hip_source() {
     for arch in ["gfx90a", "gfx1100", "gfx1201"] {
         compile(&with_twins(EXACT, ["helpers", "groups", TEMPLATE]), arch).unwrap();
     }
+    let unusual = r#"
+        #include "warpfit.h"
+        #define KERNEL(name) static __global__ void name(float* out, char step = 1) noexcept
+        namespace ops {
+        KERNEL(k) { printf("%u", blockIdx.y); out[warpfit::thread_index()] = warpfit::block_sum(sinf(step)); }
+        }"#;
+    compile(&Source::new("k.hip", unusual).option("-O0").twin("ops::k"), "gfx942").unwrap();
 }
 
 #[test]

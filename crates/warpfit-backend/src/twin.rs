@@ -116,6 +116,8 @@ pub fn through_hiprtc(
             text: twin.source().to_owned(),
             headers: names.iter().cloned().zip(twin.headers().iter().cloned()).collect(),
             instances: vec![twin.name().to_owned()],
+            // Only an optimiser can tell which refusals this kernel reaches.
+            options: source.options.iter().filter(|option| *option != "-O0").cloned().collect(),
             ..source.clone()
         };
         let compiled = compile(&rewritten).map_err(|error| match error {

@@ -51,6 +51,8 @@ template <typename... Arguments, void (*kernel)(Arguments...)> struct Of<void (*
         [[clang::always_inline]] kernel(arguments...);
     }
 };
+template <typename... Arguments, void (*kernel)(Arguments...) noexcept>
+struct Of<void (*)(Arguments...) noexcept, kernel> : Of<void (*)(Arguments...), kernel> {};
 
 }  // namespace warpfit_twin
 
