@@ -63,7 +63,7 @@ proptest! {
         ]), 0..24),
     ) {
         let source = words.join(" ");
-        let calls = [" ::warpfit_twin::polls(), true", " ::warpfit_twin::polls(), ", "::warpfit_twin::assembly(); "];
+        let calls = [" ::warpfit_twin::polls(), true", " ::warpfit_twin::polls(), ", "if (::warpfit_twin::assembly(), false) {} else "];
         prop_assert_eq!(calls.iter().fold(marked(&source, &[]), |text, call| text.replace(call, "")), source);
     }
 }

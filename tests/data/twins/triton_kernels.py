@@ -1,6 +1,6 @@
 """Writes the triton-*.ptx files beside it. It needs Triton, but no GPU.
 
-The kernels take what those of exact.cu take.
+Run it with TRITON_DISABLE_LINE_INFO=1. The kernels take what those of exact.cu take.
 """
 
 from pathlib import Path
@@ -20,7 +20,8 @@ def offsets():
 def softmax(out, source):
     x = (tl.load(source + offsets()) % 16).to(tl.float32)
     weights = tl.exp(x - tl.max(x, 0))
-    tl.store(out + offsets(), (weights / tl.sum(weights, 0)).to(tl.uint32, bitcast=True))
+    shares = weights / tl.sum(weights, 0)
+    tl.store(out + offsets(), shares.to(tl.uint32, bitcast=True))
 
 
 @triton.jit
@@ -35,4 +36,5 @@ for kernel in (softmax, scan):
         target=GPUTarget("cuda", 80, 32),
         options={"num_warps": 2},
     )
-    Path(__file__).with_name(f"triton-{kernel.__name__}.ptx").write_text(compiled.asm["ptx"])
+    path = Path(__file__).with_name(f"triton-{kernel.__name__}.ptx")
+    path.write_text(compiled.asm["ptx"])

@@ -84,6 +84,9 @@ pub struct Flags {
     /// It has permission for clusters above 8
     #[arg(long, help_heading = FACTS)]
     large_clusters: bool,
+    /// The largest grid, over all slices, that its code is right for
+    #[arg(long, value_name = "SIZE", help_heading = FACTS)]
+    max_logical_grid: Option<Size>,
 
     /// Each thread takes this many items
     #[arg(long, value_name = "SIZE", help_heading = CONTRACT)]
@@ -121,6 +124,9 @@ pub struct Flags {
     /// Its blocks wait for each other
     #[arg(long, help_heading = CONTRACT)]
     cooperative: bool,
+    /// It is an automatic twin, so all its work must fit the index width
+    #[arg(long, help_heading = CONTRACT)]
+    rewritten: bool,
 }
 
 impl Flags {
@@ -133,11 +139,12 @@ impl Flags {
             device grid items block num_warps row_len smem cluster policy
             static_smem registers scalar_registers max_threads required_block param_bytes arch blocks_per_sm
             items_per_thread items_per_block item_per_block_row indexing granule block_rule block_axis
-            index_width lanes smem_per_warp smem_per_thread
+            index_width lanes smem_per_warp smem_per_thread max_logical_grid
         }
         query.also = (!self.also.is_empty()).then_some(List(self.also));
         query.allow = (!self.allow.is_empty()).then_some(List(self.allow));
         query.cooperative = self.cooperative.then_some(true);
+        query.rewritten = self.rewritten.then_some(true);
         query.large_clusters = self.large_clusters.then_some(true);
         if let Some(path) = self.variants {
             let read = || -> Result<_> {

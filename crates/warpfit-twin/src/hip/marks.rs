@@ -79,7 +79,10 @@ impl<'a> Marker<'a> {
                 let names_index = |token: &&str| {
                     token.ends_with('"') && (token.contains("ttmp") || token.contains("{s"))
                 };
-                head().iter().any(names_index).then_some((at, "::warpfit_twin::assembly(); "))
+                head()
+                    .iter()
+                    .any(names_index)
+                    .then_some((at, "if (::warpfit_twin::assembly(), false) {} else "))
             }
             "while" if rest.first() == Some(&"(") => {
                 let whole = &rest[..head().len() + statement_length(&rest[head().len()..])];
