@@ -12,6 +12,7 @@ mod progress;
 mod resolve;
 mod selftest;
 mod status;
+mod tune;
 
 use std::process::ExitCode;
 
@@ -62,6 +63,8 @@ Examples:
     Port(port::Args),
     /// Time the four workloads on a live GPU
     Bench(bench::Args),
+    /// Find the workloads' fastest variants on a live GPU, and keep them in a table
+    Tune(tune::Args),
 }
 
 fn main() -> ExitCode {
@@ -74,6 +77,7 @@ fn main() -> ExitCode {
         Command::Inspect(args) => inspect::run(&args, &mut out),
         Command::Port(args) => port::run(&args, &mut out),
         Command::Bench(args) => bench::run(&args, &mut out),
+        Command::Tune(args) => tune::run(&args, &mut out),
     };
     let flushed = out.flush();
     result

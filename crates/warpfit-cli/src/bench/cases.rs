@@ -58,7 +58,7 @@ fn cross_entropy(rig: &Rig, rows: usize, columns: usize, table: &mut Table) -> R
         })?;
         Ok((format!("{} warps", plan.num_warps()), time))
     };
-    let planned = CrossEntropy::new(&rig.gpu)?;
+    let planned = CrossEntropy::new(&rig.gpu)?.tuned(table.tuning);
     let (configuration, planned_time) = time(&planned)?;
     table.planned(&configuration, planned_time)?;
     let limits = rig.gpu.device().limits();
@@ -99,7 +99,7 @@ fn grouped_gemm(rig: &Rig, [groups, m, k, n]: [usize; 4], table: &mut Table) -> 
     table.bytes = 2 * (a.len() + b.len() + c.len());
     table.operations = Some(2 * groups * m * k * n);
 
-    let gemm = GroupedGemm::new(&rig.gpu);
+    let gemm = GroupedGemm::new(&rig.gpu).tuned(table.tuning);
     let (time, (variant, _)) = rig.time(|| gemm.run(&shape, &a, &b, &mut c))?;
     table.planned(&variant.to_string(), time)?;
     for variant in table.sweep(GemmVariant::all()) {
@@ -118,7 +118,7 @@ fn bias_gradient(rig: &Rig, rows: usize, columns: usize, table: &mut Table) -> R
         let (time, plan) = rig.time(|| workload.run(&gradient, rows, &mut sums))?;
         Ok((format!("{} blocks", plan.grid().product()), time))
     };
-    let mut workload = BiasGradient::new(&rig.gpu)?;
+    let mut workload = BiasGradient::new(&rig.gpu)?.tuned(table.tuning);
     let (configuration, planned_time) = time(&mut workload)?;
     table.planned(&configuration, planned_time)?;
     for blocks in table.sweep(powers_of_two(1024)) {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::ValueEnum;
 use serde::Serialize;
-use warpfit::Gpu;
+use warpfit::{Gpu, tune};
 
 use self::rig::Rig;
 use crate::output::{ERROR, GOOD, HEADING, Output};
@@ -29,6 +29,9 @@ pub struct Args {
     /// Time other launch configurations beside the planner's
     #[arg(long)]
     sweep: bool,
+    /// Launch by this table of `warpfit tune`
+    #[arg(long, value_name = "FILE")]
+    table: Option<std::path::PathBuf>,
     /// The GPU's position in `warpfit devices`
     #[arg(long, value_name = "N", default_value_t = 0)]
     gpu: usize,
@@ -83,6 +86,7 @@ struct Timing {
 /// The timings of one shape, shown as they come.
 struct Table<'a> {
     args: &'a Args,
+    tuning: &'a tune::Table,
     out: &'a mut Output,
     bytes: usize,
     operations: Option<usize>,
@@ -125,6 +129,7 @@ impl Table<'_> {
 }
 
 pub fn run(args: &Args, out: &mut Output) -> Result<Status> {
+    let tuning = &args.table.as_ref().map(tune::Table::open).transpose()?.unwrap_or_default();
     let rig = Rig::new(Gpu::open(args.gpu)?, args.timings)?;
     let device = rig.gpu.device();
     if !args.json {
@@ -134,7 +139,8 @@ pub fn run(args: &Args, out: &mut Output) -> Result<Status> {
     let mut cases = Vec::new();
     for &workload in if args.workloads.is_empty() { all } else { &args.workloads } {
         for &shape in workload.shapes() {
-            let mut table = Table { args, out, bytes: 0, operations: None, timings: Vec::new() };
+            let mut table =
+                Table { args, tuning, out, bytes: 0, operations: None, timings: Vec::new() };
             table.show(heading(workload, shape))?;
             let error = workload.measure(&rig, shape, &mut table).err();
             let error = error.map(|error| error.to_string());

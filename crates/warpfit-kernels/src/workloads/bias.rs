@@ -1,9 +1,11 @@
 //! The bias gradient: a grid that fills the GPU, however narrow the matrix.
 
+use warpfit::tune::Lookup;
 use warpfit::{
     Axis, BlockRule, Buffer, DeclaredKernel, Gpu, GridPolicy, Plan, Request, Result, Source,
 };
 
+use super::tuning::tuned_setting;
 use super::{BF16_PER_CHUNK, PORTABLE, bf16, expect_shape};
 
 /// Chunks by rows.
@@ -14,11 +16,12 @@ const LEAST_ROWS_PER_THREAD: u64 = 4;
 /// The sum of each column of a matrix. It uses no atomics: the same plan gives the same bits.
 #[derive(Debug)]
 pub struct BiasGradient {
-    gpu: Gpu,
+    pub(super) gpu: Gpu,
     partial: DeclaredKernel,
     finish: DeclaredKernel,
     partial_sums: Buffer<f32>,
     row_blocks: Option<u64>,
+    pub(super) lookup: Option<Lookup<2>>,
 }
 
 impl BiasGradient {
@@ -41,6 +44,7 @@ impl BiasGradient {
             finish: module.declare("bias_finish", contract)?,
             partial_sums: gpu.zeros(0)?,
             row_blocks: None,
+            lookup: None,
         })
     }
 
@@ -62,6 +66,18 @@ impl BiasGradient {
         rows: usize,
         sums: &mut Buffer<f32>,
     ) -> Result<Plan> {
+        let tuned = tuned_setting(self.lookup.as_ref(), [rows as u64, sums.len() as u64]);
+        self.run_with(self.row_blocks.or(tuned), gradient, rows, sums)
+    }
+
+    #[track_caller]
+    pub(super) fn run_with(
+        &mut self,
+        row_blocks: Option<u64>,
+        gradient: &Buffer<bf16>,
+        rows: usize,
+        sums: &mut Buffer<f32>,
+    ) -> Result<Plan> {
         let columns = sums.len();
         expect_shape(&self.gpu, "sums", sums, &[columns])?;
         expect_shape(&self.gpu, "gradient", gradient, &[rows, columns])?;
@@ -70,7 +86,7 @@ impl BiasGradient {
         let fold = rows_to_fold(columns);
         let width = columns * fold / BF16_PER_CHUNK;
         let request = Request::for_items([width, rows.div_ceil(fold)]).block(PARTIAL_BLOCK);
-        let plan = self.partial.plan(match self.row_blocks {
+        let plan = self.partial.plan(match row_blocks {
             Some(blocks) if count > 0 => request.grid([width.div_ceil(PARTIAL_BLOCK[0]), blocks]),
             _ => request.policy(GridPolicy::Fill),
         })?;

@@ -1,9 +1,13 @@
 //! Cross entropy: the block follows the row and the device.
 
+use std::sync::Arc;
+
+use warpfit::tune::Lookup;
 use warpfit::{
     Axis, BlockRule, Buffer, DeclaredKernel, Device, Gpu, Mapping, Plan, Request, Result, Source,
 };
 
+use super::tuning::tuned_setting;
 use super::{BF16_PER_CHUNK, CHUNK_BYTES, PORTABLE, bf16, expect_shape, row_length};
 
 /// The planner sizes the block for a row of such pieces: a thread with less waits more than it works.
@@ -12,9 +16,10 @@ const PIECE: u64 = 4 * BF16_PER_CHUNK;
 /// Cross entropy with its gradient, one block a row.
 #[derive(Clone, Debug)]
 pub struct CrossEntropy {
-    gpu: Gpu,
+    pub(super) gpu: Gpu,
     kernel: DeclaredKernel,
-    num_warps: Option<u64>,
+    pub(super) num_warps: Option<u64>,
+    pub(super) lookup: Option<Arc<Lookup<2>>>,
 }
 
 impl CrossEntropy {
@@ -33,7 +38,7 @@ impl CrossEntropy {
             .stride(Axis::X)
             .block(BlockRule::AnyWarps);
         let kernel = gpu.compile(&Self::source())?.declare("cross_entropy", contract)?;
-        Ok(Self { gpu: gpu.clone(), kernel, num_warps: None })
+        Ok(Self { gpu: gpu.clone(), kernel, num_warps: None, lookup: None })
     }
 
     /// Asks for this many warps a block instead of the planner's choice. It shrinks if it must.
@@ -67,7 +72,8 @@ impl CrossEntropy {
         let kept = self.chunks_to_keep(columns.into());
         let request = Request::for_rows(rows, u64::from(columns).div_ceil(PIECE))
             .smem(u64::from(kept) * CHUNK_BYTES);
-        let request = self.num_warps.map_or(request, |warps| request.num_warps(warps));
+        let tuned = tuned_setting(self.lookup.as_deref(), [rows, columns.into()]);
+        let request = self.num_warps.or(tuned).map_or(request, |warps| request.num_warps(warps));
         // SAFETY: the arguments are the kernel's. It stays within the shapes that were just
         // checked, whatever the targets are, and within `kept` chunks of shared memory.
         unsafe {

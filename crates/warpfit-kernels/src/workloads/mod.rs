@@ -8,6 +8,7 @@ mod adagrad;
 mod bias;
 mod cross_entropy;
 mod gemm;
+mod tuning;
 
 pub use adagrad::SparseAdagrad;
 pub use bias::BiasGradient;

@@ -151,7 +151,17 @@ impl Table {
         })
     }
 
-    pub(super) fn entry(&self, key: &Key, shape: &[u64]) -> Option<Entry<'_>> {
+    /// The entry for exactly this device, source and shape.
+    pub fn get<const N: usize>(
+        &self,
+        device: &Device,
+        space: &Space<N>,
+        shape: [u64; N],
+    ) -> Option<Entry<'_>> {
+        self.entry(&Key::new(device, space), &shape)
+    }
+
+    fn entry(&self, key: &Key, shape: &[u64]) -> Option<Entry<'_>> {
         let (key, section) = self.sections.get_key_value(key)?;
         section.get_key_value(shape).map(|(shape, findings)| Entry { key, shape, findings })
     }

@@ -3,7 +3,6 @@
 use std::fmt;
 
 use super::search::{Search, cannot_tune};
-use super::table::Key;
 use super::{Entry, Progress, Space, Stage, Table, Trial};
 use crate::{Buffer, Gpu, Result};
 
@@ -131,7 +130,7 @@ impl<'a> Tuner<'a> {
 
         let device = self.gpu.device();
         self.table.record(device, space, shape, outcomes)?;
-        let entry = self.table.entry(&Key::new(device, space), &shape);
+        let entry = self.table.get(device, space, shape);
         let entry = entry.ok_or_else(|| failed("no variant ran"))?;
         let stage = Stage::Finished(entry);
         (self.progress)(&Progress {

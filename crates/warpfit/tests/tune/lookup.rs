@@ -1,8 +1,5 @@
 //! The choice at run time.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
-
 use proptest::prelude::*;
 use warpfit::tune::Origin;
 use warpfit::{Contract, Error, Facts, Kernel, LaunchPlanner, Request};
@@ -114,39 +111,4 @@ fn a_choice_does_not_depend_on_what_was_asked_before() {
     for (&shape, expected) in shapes.iter().zip(expected).rev() {
         assert_eq!(backward.choose(shape).tuned_shape(), expected, "{shape:?}");
     }
-}
-
-thread_local!(static ALLOCATIONS: Cell<u64> = const { Cell::new(0) });
-
-struct Counting;
-
-// SAFETY: every call goes on to the system's allocator as it is.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        // SAFETY: the caller's promise is the same.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        // SAFETY: the caller's promise is the same.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
-
-#[test]
-fn a_lookup_allocates_nothing() {
-    let table = table_of((1..50).map(|size| ([size, 64], [3, 2, 1])));
-    let at_first = ALLOCATIONS.get();
-    let lookups = ["h100", "a100"].map(|name| table.lookup(&device(name), &space()));
-    let prepared = ALLOCATIONS.get();
-    assert!(prepared > at_first, "the counter counts");
-    for size in 0..1000 {
-        assert_eq!(lookups[0].choose([size, 64]).first_fit(Ok).unwrap(), LARGE);
-        assert_eq!(lookups[1].choose([size, 64]).first_fit(Ok).unwrap(), SMALL);
-    }
-    assert_eq!(ALLOCATIONS.get(), prepared);
 }

@@ -1,14 +1,16 @@
 //! The grouped product: the tile follows the shape, and the stages follow shared memory.
 
 mod shape;
+mod tuning;
 mod variant;
 
 use std::panic::Location;
 use std::sync::OnceLock;
 
+use warpfit::tune::Lookup;
 use warpfit::{
-    Axis, Buffer, Contract, DeclaredKernel, Error, Facts, Gpu, Kernel, Mapping, Plan, Request,
-    Result, Variant,
+    Axis, Buffer, Contract, DeclaredKernel, Error, Facts, Gpu, Kernel, Mapping, Plan, Result,
+    Variant,
 };
 
 pub use shape::GemmShape;
@@ -27,6 +29,7 @@ pub struct GroupedGemm {
     gpu: Gpu,
     /// In the order of [`GemmVariant::all`].
     slots: Vec<Slot>,
+    lookup: Option<Lookup<4>>,
 }
 
 #[derive(Debug)]
@@ -44,12 +47,13 @@ impl GroupedGemm {
             uncompiled: Kernel::new(&variant.to_string(), Facts::new(), CONTRACT),
             compiled: Default::default(),
         };
-        Self { gpu: gpu.clone(), slots: GemmVariant::all().map(slot).collect() }
+        Self { gpu: gpu.clone(), slots: GemmVariant::all().map(slot).collect(), lookup: None }
     }
 
-    /// The variants that suit `shape`, best first, by rule of thumb.
+    /// The variants that suit `shape`, best first: by the [table](Self::tuned), or by rule of thumb.
     pub fn preference(&self, shape: &GemmShape) -> Vec<GemmVariant> {
-        variant::preference(shape, self.gpu.device().limits())
+        self.tuned_order(shape)
+            .unwrap_or_else(|| variant::preference(shape, self.gpu.device().limits()))
     }
 
     /// Runs the first variant of the [`preference`](Self::preference) that fits.
@@ -94,6 +98,19 @@ impl GroupedGemm {
         Ok((variant, plan))
     }
 
+    fn compiled(&self, variant: GemmVariant, k: u64) -> &OnceLock<DeclaredKernel> {
+        &self.slots[variant.index()].compiled[usize::from(k.is_multiple_of(BF16_PER_CHUNK))]
+    }
+
+    fn compile_variant(&self, variant: GemmVariant, k: u64) -> Result<()> {
+        if self.compiled(variant, k).get().is_none() {
+            let module = self.gpu.compile(&variant.source(k as usize))?;
+            let kernel = module.declare("grouped_gemm", CONTRACT)?;
+            self.compiled(variant, k).get_or_init(|| kernel.named(&variant.to_string()));
+        }
+        Ok(())
+    }
+
     /// Chooses, compiles the choice, and chooses again with its real facts.
     #[track_caller]
     fn plan(
@@ -101,14 +118,10 @@ impl GroupedGemm {
         variants: &[GemmVariant],
         shape: &GemmShape,
     ) -> Result<(GemmVariant, &DeclaredKernel, Plan)> {
-        let aligned = u64::from(shape.k).is_multiple_of(BF16_PER_CHUNK);
-        let compiled =
-            |variant: GemmVariant| &self.slots[variant.index()].compiled[usize::from(aligned)];
+        let compiled = |variant| self.compiled(variant, shape.k.into());
         let candidates = variants.iter().map(|&variant| {
             let kernel = compiled(variant).get().and_then(|kernel| kernel.kernels().next());
-            let request = Request::for_items(shape.tiles(variant))
-                .num_warps(variant.num_warps())
-                .smem(variant.smem());
+            let request = variant.request(shape.tiles(variant));
             Variant::new(kernel.unwrap_or(&self.slots[variant.index()].uncompiled), request)
         });
         let site = Location::caller();
@@ -117,9 +130,7 @@ impl GroupedGemm {
             let likely = likely.map_err(|cause| Error::refused("grouped_gemm", site, cause))?;
             let variant = variants[likely.variant()];
             let Some(kernel) = compiled(variant).get() else {
-                let module = self.gpu.compile(&variant.source(shape.k as usize))?;
-                let kernel = module.declare("grouped_gemm", CONTRACT)?;
-                compiled(variant).get_or_init(|| kernel.named(&variant.to_string()));
+                self.compile_variant(variant, shape.k.into())?;
                 continue;
             };
             // The two choices differ only if another thread has compiled a variant in between.

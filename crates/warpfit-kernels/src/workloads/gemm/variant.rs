@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use warpfit::{Error, Limits, Source};
+use warpfit::{Error, Limits, Request, Source};
 
 use super::GemmShape;
 use crate::workloads::{BF16_PER_CHUNK, invalid};
@@ -77,6 +77,10 @@ impl GemmVariant {
             .into_iter()
             .zip(values)
             .fold(source, |source, (name, value)| source.define(name, value))
+    }
+
+    pub(super) fn request(self, tiles: u64) -> Request {
+        Request::for_items(tiles).num_warps(self.num_warps()).smem(self.smem())
     }
 
     pub(super) fn index(self) -> usize {
