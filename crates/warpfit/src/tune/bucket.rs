@@ -1,53 +1,97 @@
-//! Which shapes count as the same, and how far apart the others are.
+//! Which shapes count as the same, and which of several is nearest to another.
 
 /// Each doubling of a size is cut into 2^this buckets.
 const STEP_BITS: u32 = 2;
 const STEPS: u64 = 1 << STEP_BITS;
 
-/// Numbers the buckets in order. They end at 0, 1, ... 8, 10, 12, 14, 16, 20, 24, 28, 32, 40 and so
-/// on: a round size is the last of its bucket, since one more item can need one more tile.
+/// A size's bucket, as about four times its logarithm.
+///
+/// Buckets end at 0, 1, ... 8, 10, 12, 14, 16, 20, 24, 28, 32, 40 and so on: a round size is the last
+/// of its bucket, since one more item can need one more tile.
 #[inline]
 pub(super) fn bucket(size: u64) -> u8 {
-    let Some(last) = size.checked_sub(1) else { return 0 };
-    let shift = (last | STEPS).ilog2() - STEP_BITS;
-    (u64::from(shift) * STEPS + (last >> shift) + 1) as u8
+    if let Some(&small) = usize::try_from(size).ok().and_then(|size| [0, 4, 8, 10, 12].get(size)) {
+        return small;
+    }
+    let shift = (size - 1).ilog2() - STEP_BITS;
+    (u64::from(shift + STEP_BITS) * STEPS + ((size - 1) >> shift) + 1).try_into().unwrap_or(u8::MAX)
 }
 
-/// The logarithm of the largest size in `bucket`. Zero lies one doubling below one.
-pub(super) fn position(bucket: u8) -> f32 {
-    let Some(last) = u64::from(bucket).checked_sub(1) else { return -1.0 };
-    let shift = (last / STEPS).saturating_sub(1);
-    ((last - shift * STEPS + 1) as f32).log2() + shift as f32
+const LANES: usize = 64;
+
+/// Points by their buckets, laid out so that the compiler turns the search into vector code.
+pub(super) struct Points<const N: usize> {
+    /// The last is filled up with copies of the last point.
+    blocks: Vec<[[u8; LANES]; N]>,
+    len: usize,
 }
 
-/// The squared distance between two shapes, with each dimension counted in doublings.
-#[inline]
-pub(super) fn distance<const N: usize>(a: &[f32; N], b: &[f32; N]) -> f32 {
-    a.iter().zip(b).map(|(a, b)| (a - b) * (a - b)).sum()
+impl<const N: usize> Points<N> {
+    pub fn new(points: &[[u8; N]]) -> Self {
+        let block = |points: &[[u8; N]]| {
+            std::array::from_fn(|axis| {
+                std::array::from_fn(|lane| points[lane.min(points.len() - 1)][axis])
+            })
+        };
+        Self { blocks: points.chunks(LANES).map(block).collect(), len: points.len() }
+    }
+
+    /// The position of the point that is the fewest doublings away, summed over the dimensions.
+    /// Of several it is the last.
+    pub fn nearest(&self, to: [u8; N]) -> Option<usize> {
+        let least = |block| distances(block, to).into_iter().fold(u8::MAX, u8::min);
+        let (index, block) =
+            self.blocks.iter().enumerate().rev().min_by_key(|(_, block)| least(block))?;
+        // With the lane in the low bits, one minimum finds it. Signed words have the widest support.
+        let distances = distances(block, to);
+        let keys = (0..LANES)
+            .map(|lane| i16::from(distances[lane]) * LANES as i16 + (LANES - 1 - lane) as i16);
+        let lane = LANES - 1 - keys.fold(i16::MAX, i16::min) as usize % LANES;
+        Some((index * LANES + lane).min(self.len - 1))
+    }
+}
+
+#[inline(always)]
+fn distances<const N: usize>(block: &[[u8; LANES]; N], to: [u8; N]) -> [u8; LANES] {
+    let mut sums = [0_u8; LANES];
+    for (along, to) in block.iter().zip(to) {
+        for lane in 0..LANES {
+            // `abs_diff` widens each byte to 32 bits.
+            let apart = along[lane].saturating_sub(to) | to.saturating_sub(along[lane]);
+            sums[lane] = sums[lane].saturating_add(apart);
+        }
+    }
+    sums
 }
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
     fn buckets_end_at_round_sizes() {
-        let ends: Vec<u64> = (0..70).filter(|&size| bucket(size) != bucket(size + 1)).collect();
-        assert_eq!(
-            ends,
-            [0, 1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 56, 64]
-        );
-        for end in ends.into_iter().skip(1) {
-            assert!((position(bucket(end)).exp2() - end as f32).abs() < 1e-3, "{end}");
-        }
+        let ends: Vec<u64> = (0..45).filter(|&size| bucket(size) != bucket(size + 1)).collect();
+        assert_eq!(ends, [0, 1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40]);
     }
 
     #[test]
-    fn buckets_keep_their_order_up_to_the_largest_size() {
-        for power in 3..64 {
-            assert_eq!(bucket(1 << power) + 1, bucket((1 << power) + 1));
-            assert_eq!(position(bucket(1 << power)), power as f32);
+    fn every_doubling_is_as_far() {
+        for power in 0..62 {
+            assert_eq!(bucket(1 << power), 4 * (power + 1));
         }
-        assert_eq!(position(bucket(u64::MAX)), 64.0);
+        assert_eq!(bucket(u64::MAX), u8::MAX);
+    }
+
+    proptest! {
+        #[test]
+        fn the_search_agrees_with_a_plain_one(
+            points in prop::collection::vec([0..80_u8, 0..80, 0..80], 0..300),
+            to in [0..80_u8, 0..80, 0..80],
+        ) {
+            let distance = |at: &usize| (0..3).map(|axis| points[*at][axis].abs_diff(to[axis])).sum::<u8>();
+            prop_assert_eq!(Points::new(&points).nearest(to), (0..points.len()).rev().min_by_key(distance));
+        }
     }
 }

@@ -4,14 +4,14 @@ use std::collections::HashSet;
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::bucket::{bucket, distance, position};
+use super::bucket::{Points, bucket};
 use super::table::{Key, Section, ShapeText, keep_latest};
 use super::{Outcome, Space, Table};
 use crate::{Device, Error, Result};
 
 /// A memo slot holds an index in its low bits, and the rest of a bucket's hash above them.
 const INDEX_MASK: u64 = (1 << 20) - 1;
-const MEMO_SLOTS: usize = 4096;
+const MEMO_SLOTS: usize = 8192;
 
 /// Where a choice comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -29,7 +29,7 @@ pub enum Origin {
 pub struct Lookup<const N: usize> {
     /// In the order of their buckets.
     buckets: Vec<Bucket<N>>,
-    positions: Vec<[f32; N]>,
+    points: Points<N>,
     /// The nearest tuned bucket to those that were asked for lately.
     memo: Box<[AtomicU64]>,
     author_order: Vec<usize>,
@@ -120,7 +120,7 @@ impl<const N: usize> Lookup<N> {
         }
         let slots = if buckets.is_empty() { 0 } else { MEMO_SLOTS };
         Self {
-            positions: buckets.iter().map(|bucket| bucket.id.map(position)).collect(),
+            points: Points::new(&buckets.iter().map(|bucket| bucket.id).collect::<Vec<_>>()),
             memo: (0..slots).map(|_| AtomicU64::new(INDEX_MASK)).collect(),
             buckets,
             author_order,
@@ -154,15 +154,9 @@ impl<const N: usize> Lookup<N> {
         if remembered ^ tag < INDEX_MASK {
             return self.buckets.get((remembered ^ tag) as usize);
         }
-        let index = self.search(id);
+        let index = self.points.nearest(id)?;
         slot.store(tag | INDEX_MASK.min(index as u64), Relaxed);
         self.buckets.get(index)
-    }
-
-    fn search(&self, id: [u8; N]) -> usize {
-        let asked = id.map(position);
-        let distances = self.positions.iter().map(|tuned| distance(tuned, &asked));
-        distances.enumerate().min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(index, _)| index)
     }
 }
 
