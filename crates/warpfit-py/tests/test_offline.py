@@ -3,6 +3,7 @@ import pytest
 import triton
 from hypothesis import find, given, settings
 from triton.runtime.driver import driver
+from triton.tools.tensor_descriptor import TensorDescriptor
 
 import warpfit
 from warpfit import FakeTensor, strategies
@@ -134,6 +135,21 @@ def test_a_malformed_grid_is_named(grid):
 @pytest.mark.parametrize(("dtype", "size"), [("bf16", 2), ("torch.float8_e4m3fn", 1), ("bool", 1)])
 def test_a_fake_tensor_knows_its_bytes(dtype, size):
     assert FakeTensor(dtype, (3, 5), offset=1).ptr_range() == 16 * size
+
+
+@pytest.mark.parametrize(("dtype", "shape"), [("float17", 1), ("half", 1), ("int8", (2, -1))])
+def test_a_fake_tensor_that_cannot_exist(dtype, shape):
+    with pytest.raises(warpfit.InvalidInput):
+        FakeTensor(dtype, shape)
+
+
+def test_a_fake_tensor_can_back_a_descriptor():
+    @triton.jit
+    def double(tiles):
+        tiles.store([0, 0], 2 * tiles.load([0, 0]))
+
+    tiles = TensorDescriptor.from_tensor(FakeTensor("float16", (512, 512)), [64, 64])
+    assert warpfit.compile_for("h100", double, (1,), tiles).smem >= 64 * 64 * 2
 
 
 def test_the_strategies_find_the_exact_size_at_which_a_launch_breaks():

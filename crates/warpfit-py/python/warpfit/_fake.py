@@ -6,9 +6,31 @@ import math
 import operator
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any, SupportsIndex
 
 from ._errors import InvalidInput
+
+
+@dataclass(frozen=True)
+class _Dtype:
+    """What Triton reads of a `torch.dtype`."""
+
+    name: str
+    itemsize: int
+
+    @staticmethod
+    def named(name: str) -> _Dtype:
+        name = name.removeprefix("torch.")
+        if name in ("bool", "int1"):
+            return _Dtype(name, 1)
+        bits = re.fullmatch(r"(?:b?float|fp|bf|u?int|[iu])(8|16|32|64)(?:_?e\w+)?", name)
+        if bits is None:
+            raise InvalidInput(f"`{name}` is not a type with a width, such as float16 or int64")
+        return _Dtype(name, int(bits[1]) // 8)
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class FakeTensor:
@@ -25,15 +47,10 @@ class FakeTensor:
     def __init__(
         self, dtype: object, shape: SupportsIndex | Iterable[SupportsIndex], *, offset: int = 0
     ) -> None:
-        name = str(dtype).rpartition(".")[2]
-        bits = re.search(r"\d+", "8" if name in ("bool", "int1") else name)
-        if bits is None:
-            raise InvalidInput(f"`{dtype}` is not a type with a width, such as float16 or int64")
-        self.dtype = dtype
+        self.dtype: Any = dtype if hasattr(dtype, "is_floating_point") else _Dtype.named(str(dtype))
         self.shape = tuple(map(operator.index, shape if isinstance(shape, Iterable) else [shape]))
         if min((*self.shape, offset)) < 0:
             raise InvalidInput(f"the shape {self.shape} and offset {offset} must not be negative")
-        self._element_size = int(bits[0]) // 8
         self._offset = offset
 
     def numel(self) -> int:
@@ -42,7 +59,7 @@ class FakeTensor:
 
     def element_size(self) -> int:
         """The bytes of one element."""
-        return self._element_size
+        return int(self.dtype.itemsize)
 
     def stride(self, axis: int | None = None) -> Any:
         """The stride of one axis in elements, or a tuple of them all."""
@@ -51,11 +68,11 @@ class FakeTensor:
 
     def data_ptr(self) -> int:
         """An address with the tensor's alignment."""
-        return self._offset * self._element_size
+        return self._offset * self.element_size()
 
     def ptr_range(self) -> int:
         """The bytes of its storage."""
-        return (self._offset + self.numel()) * self._element_size
+        return (self._offset + self.numel()) * self.element_size()
 
     def __repr__(self) -> str:
-        return f"FakeTensor({self.dtype!r}, {self.shape}, offset={self._offset})"
+        return f"FakeTensor({self.dtype}, {self.shape}, offset={self._offset})"
