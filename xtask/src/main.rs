@@ -1,5 +1,6 @@
 //! Development tasks: `cargo xtask --help`.
 
+mod ci;
 mod gpu;
 mod hip;
 mod process;
@@ -13,6 +14,8 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Run everything that can be checked without a GPU.
+    Ci,
     /// Run the tests that need an NVIDIA GPU, or pack them for a machine that has one.
     GpuTest(gpu::Selection),
     /// Run the benchmarks on an NVIDIA GPU, or pack them for a machine that has one.
@@ -31,6 +34,7 @@ enum Task {
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
+        Task::Ci => ci::run_all(),
         Task::GpuTest(selection) => gpu::test(&selection),
         Task::Bench(selection) => gpu::bench(&selection),
         Task::HipTest(test) => test.run(),

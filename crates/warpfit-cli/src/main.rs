@@ -3,6 +3,7 @@
 mod bench;
 mod compiled;
 mod devices;
+mod explain;
 mod inspect;
 mod launch;
 mod names;
@@ -16,7 +17,7 @@ mod tune;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use crate::launch::Verb;
 use crate::output::Output;
@@ -55,6 +56,8 @@ Examples:
   warpfit plan --device h100 --grid 8,200000 --block 128 --indexing direct,offset
   warpfit plan --device h100 --items 8192 --row-len 32000")]
     Plan(launch::Args),
+    /// Show the cause and the cure of a rule
+    Explain(explain::Args),
     /// Execute plans on each live GPU and verify the results
     Selftest(selftest::Args),
     /// List the kernels of a compiled file, and their facts
@@ -65,6 +68,14 @@ Examples:
     Bench(bench::Args),
     /// Find the workloads' fastest variants on a live GPU, and keep them in a table
     Tune(tune::Args),
+    /// Write a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+fn completions(shell: clap_complete::Shell, out: &mut Output) -> anyhow::Result<Status> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "warpfit", &mut script);
+    out.line(String::from_utf8_lossy(&script)).map(|()| Status::Passes)
 }
 
 fn main() -> ExitCode {
@@ -73,6 +84,8 @@ fn main() -> ExitCode {
         Command::Devices(args) => devices::run(&args, &mut out),
         Command::Check(args) => launch::run(Verb::Check, args, &mut out),
         Command::Plan(args) => launch::run(Verb::Plan, args, &mut out),
+        Command::Explain(args) => explain::run(&args, &mut out),
+        Command::Completions { shell } => completions(shell, &mut out),
         Command::Selftest(args) => selftest::run(&args, &mut out),
         Command::Inspect(args) => inspect::run(&args, &mut out),
         Command::Port(args) => port::run(&args, &mut out),
