@@ -2,6 +2,8 @@
 
 pub mod allocations;
 pub mod child;
+#[cfg(doctest)]
+mod docs;
 pub mod numbers;
 pub mod raw_hip;
 pub mod shapes;

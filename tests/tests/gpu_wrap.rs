@@ -184,13 +184,14 @@ fn a_config_is_repaired_empty_or_refused() {
 
 #[test]
 #[ignore = "needs an NVIDIA GPU"]
-fn foreign_plans_and_wrong_arguments_are_refused() {
+fn misuse_such_as_a_foreign_plan_or_a_narrow_argument_is_refused() {
     let rig = Rig::new();
     let (kernel, mut counts) = (rig.declare("add_one", flexible()), rig.counts());
     let other_kernel = rig.declare("add_one_strided", flexible()).plan(WORK()).unwrap();
-    let other_device = LaunchPlanner::new(Device::named("mi300x").unwrap())
-        .plan(kernel.kernels().next().unwrap(), &WORK())
-        .unwrap();
+    let other_device =
+        LaunchPlanner::new(Device::named(&kernel.planner().device().arch().to_string()).unwrap())
+            .plan(kernel.kernels().next().unwrap(), &WORK())
+            .unwrap();
     for (plan, cause) in [(other_kernel, "another kernel"), (other_device, "another device")] {
         // SAFETY: it would stay within `N` counts.
         let error =
@@ -203,6 +204,20 @@ fn foreign_plans_and_wrong_arguments_are_refused() {
         unsafe { rig.stream.plan_builder(&kernel).arg(&mut counts).arg(&0_u32).launch(WORK()) }
             .unwrap_err();
     assert!(matches!(error, Error::Invalid(_)), "{error}");
+    let false_offset = rig.stream.declare(&rig.function("add_one"), flexible().offset(Axis::X));
+    let error = false_offset
+        .and_then(|kernel| launch_c(&rig.stream, &kernel, &mut counts, WORK()))
+        .unwrap_err();
+    assert!(error.to_string().contains("no warpfit::Slice"), "{error}");
+    rig.assert_all(&counts, 0);
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn misuse_such_as_a_missing_argument_is_an_error() {
+    let rig = Rig::new();
+    let (takes_a_slice, mut counts) = (rig.declare("add_one_sliced", flexible()), rig.counts());
+    launch_c(&rig.stream, &takes_a_slice, &mut counts, WORK()).unwrap_err();
     rig.assert_all(&counts, 0);
 }
 

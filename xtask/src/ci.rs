@@ -11,7 +11,9 @@ pub fn run_all() -> Result<()> {
     step("clippy --package warpfit-core -- --deny warnings")?;
     step("clippy --package warpfit --no-default-features -- --deny warnings")?;
     eprintln!("== cargo doc");
-    run(cargo().args(["doc", "--workspace", "--all-features", "--no-deps"]).env("RUSTDOCFLAGS", "--deny warnings"))?;
+    run(cargo()
+        .args(["doc", "--workspace", "--all-features", "--no-deps"])
+        .env("RUSTDOCFLAGS", "--deny warnings"))?;
     // The README's test command.
     step("test --workspace")?;
     hip::Test::default().run()

@@ -4,7 +4,7 @@ use std::fmt;
 use std::panic::Location;
 use std::sync::Arc;
 
-use warpfit_core::{Contract, Kernel, LaunchPlanner, Limits, Plan, Request, SliceArg, Variant};
+use warpfit_core::{Contract, Kernel, LaunchPlanner, Limits, Plan, Request, Variant};
 
 use crate::runtime::Function;
 use crate::wrap::{Site, with_driver_residency};
@@ -36,14 +36,8 @@ impl DeclaredKernel {
     #[doc(hidden)]
     pub fn new(function: Arc<dyn Function>, contract: Contract) -> Result<Self> {
         let kernel = function.kernel().with_contract(contract);
-        let last_param = function.param_sizes().map(|sizes| sizes.last().copied());
-        if contract.takes_slice()
-            && last_param.is_some_and(|size| size != Some(size_of::<SliceArg>()))
-        {
-            return Err(Error::invalid(format!(
-                "the contract of `{}` has an offset axis, but its last parameter is not a warpfit::Slice",
-                kernel.name()
-            )));
+        if let Some(sizes) = function.param_sizes().filter(|_| contract.takes_slice()) {
+            crate::execute::before_slice(kernel.name(), sizes)?;
         }
         let planner = function.planner().clone();
         Ok(Self {

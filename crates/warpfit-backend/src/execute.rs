@@ -2,7 +2,8 @@
 
 use std::ffi::c_void;
 
-use warpfit_core::Plan;
+use smallvec::SmallVec;
+use warpfit_core::{Plan, SliceArg};
 
 use crate::declared::Entry;
 use crate::runtime::{RawArg, RawStream};
@@ -28,17 +29,14 @@ impl DeclaredKernel {
             return Ok(());
         }
         entry.function.prepare(plan.smem())?;
-        let mut params = Vec::with_capacity(args.size_hint().0 + 1);
-        params.extend(args.map(|arg| arg.pointer()));
+        let mut params: SmallVec<[*mut c_void; 16]> = args.map(|arg| arg.pointer()).collect();
         let explicit = params.len();
+        // A driver that is given too few arguments then meets a null, and not what lies beyond.
+        params.extend([std::ptr::null_mut(); 2]);
         for (launched, launch) in (0..).zip(plan.launches()) {
-            params.truncate(explicit);
-            params.extend(
-                launch
-                    .slice
-                    .as_ref()
-                    .map(|slice| std::ptr::from_ref(slice).cast::<c_void>().cast_mut()),
-            );
+            if let Some(slice) = &launch.slice {
+                params[explicit] = std::ptr::from_ref(slice).cast_mut().cast();
+            }
             // SAFETY: the stream is of the function's context, the caller vouches for the arguments,
             // and the driver copies them, the slice included, before it returns.
             match unsafe { entry.function.launch(stream.handle, &launch, &mut params) } {
@@ -83,9 +81,19 @@ impl DeclaredKernel {
 impl Entry {
     #[inline]
     fn check_args<'a>(&self, args: impl Iterator<Item = RawArg<'a>> + Clone) -> Result<()> {
-        let Some(sizes) = self.function.param_sizes() else { return Ok(()) };
-        let sizes =
-            &sizes[..sizes.len().saturating_sub(self.kernel.contract().takes_slice().into())];
-        crate::wrap::check_args(self.kernel.name(), sizes, args)
+        let (name, takes_slice) = (self.kernel.name(), self.kernel.contract().takes_slice());
+        let count = args.clone().count() + usize::from(takes_slice);
+        let Some(sizes) = self.function.leading_param_sizes(count) else { return Ok(()) };
+        let explicit = if takes_slice { before_slice(name, &sizes)? } else { &sizes };
+        crate::wrap::check_args(name, explicit, args)
     }
+}
+
+/// The sizes of an offset kernel's parameters, without its last.
+pub(crate) fn before_slice<'a>(kernel: &str, sizes: &'a [usize]) -> Result<&'a [usize]> {
+    sizes.strip_suffix(&[size_of::<SliceArg>()]).ok_or_else(|| {
+        Error::invalid(format!(
+            "the contract of `{kernel}` has an offset axis, but no warpfit::Slice follows its arguments"
+        ))
+    })
 }

@@ -1,5 +1,6 @@
 //! What a backend provides. The code above it is written once, against these traits.
 
+use std::borrow::Cow;
 use std::ffi::c_void;
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -63,6 +64,11 @@ pub trait Function: Send + Sync {
 
     /// The size of each explicit parameter, if the driver or the binary says.
     fn param_sizes(&self) -> Option<&[usize]>;
+
+    /// The same where only the count is not known: it may then stop after `count` parameters.
+    fn leading_param_sizes(&self, _count: usize) -> Option<Cow<'_, [usize]>> {
+        self.param_sizes().map(Cow::Borrowed)
+    }
 
     /// Its facts, with the driver's own count of what is resident for this shape.
     fn resident_facts(&self, block: Dim3, smem: u64, cluster: Option<Dim3>) -> Result<Facts>;

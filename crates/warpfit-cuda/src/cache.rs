@@ -1,6 +1,7 @@
 //! Kernel queries by handle, since programs such as candle fetch the function anew for each launch.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, PoisonError, RwLock};
 
 use cudarc::driver::{CudaContext, CudaFunction};
@@ -12,10 +13,25 @@ use crate::function::Queried;
 /// An entry keeps its module loaded, so a program that keeps compiling must not fill it for ever.
 const CAPACITY: usize = 4096;
 
-/// By function handle and context.
-type Entries = HashMap<(usize, usize), Arc<Queried>, FixedState>;
+/// A function's handle, and its context's.
+pub(crate) type Key = (usize, usize);
+
+type Entries = HashMap<Key, Arc<Queried>, FixedState>;
 
 static CACHE: RwLock<Entries> = RwLock::new(HashMap::with_hasher(FixedState::with_seed(0)));
+
+static GENERATION: AtomicU64 = AtomicU64::new(1);
+
+/// Changes whenever the cache lets go of its functions, before their handles can be reused.
+#[inline(always)]
+pub(crate) fn generation() -> u64 {
+    GENERATION.load(Ordering::Acquire)
+}
+
+#[inline(always)]
+pub(crate) fn key(context: &CudaContext, function: &CudaFunction) -> Key {
+    (function.cu_function().addr(), context.cu_ctx().addr())
+}
 
 /// Calls `then` with the function's facts, which are queried the first time.
 #[inline]
@@ -24,7 +40,7 @@ pub(crate) fn with_queried<T>(
     function: &CudaFunction,
     then: impl FnOnce(&Queried) -> Result<T>,
 ) -> Result<T> {
-    let key = (function.cu_function().addr(), context.cu_ctx().addr());
+    let key = key(context, function);
     if let Some(queried) = CACHE.read().unwrap_or_else(PoisonError::into_inner).get(&key) {
         return then(queried);
     }
@@ -32,11 +48,7 @@ pub(crate) fn with_queried<T>(
 }
 
 #[cold]
-fn insert(
-    key: (usize, usize),
-    context: &Arc<CudaContext>,
-    function: &CudaFunction,
-) -> Result<Arc<Queried>> {
+fn insert(key: Key, context: &Arc<CudaContext>, function: &CudaFunction) -> Result<Arc<Queried>> {
     let queried = Arc::new(Queried::new(context, function)?);
     if CACHE.read().unwrap_or_else(PoisonError::into_inner).len() >= CAPACITY {
         clear_cache();
@@ -53,5 +65,6 @@ fn insert(
 pub fn clear_cache() {
     // Unloading waits for the GPU, so it happens after the lock is released.
     let entries = std::mem::take(&mut *CACHE.write().unwrap_or_else(PoisonError::into_inner));
+    GENERATION.fetch_add(1, Ordering::AcqRel);
     drop(entries);
 }

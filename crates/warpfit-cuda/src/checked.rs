@@ -6,11 +6,12 @@ use std::panic::Location;
 use cudarc::driver::{
     CudaEvent, CudaFunction, CudaStream, LaunchArgs, LaunchConfig, PushKernelArg, sys,
 };
-use warpfit_backend::{Result, wrap};
+use warpfit_backend::runtime::Function;
+use warpfit_backend::{Result, hooks, wrap};
 use warpfit_core::{Request, Rule, RuleSet};
 
-use crate::cache::with_queried;
 use crate::driver::During;
+use crate::{cache, passed};
 
 /// cudarc's `LaunchArgs`, whose launches are checked first. Nothing is repaired.
 ///
@@ -61,7 +62,8 @@ impl<'a> FitBuilder<'a> {
         &mut self,
         config: LaunchConfig,
     ) -> Result<Option<(CudaEvent, CudaEvent)>> {
-        if !self.check(config, false)? {
+        let key = cache::key(self.stream.context(), self.function);
+        if !passed::covers(key, &config) && !self.check(config, false)? {
             return Ok(None);
         }
         // SAFETY: the caller's promise is cudarc's.
@@ -87,16 +89,33 @@ impl<'a> FitBuilder<'a> {
         unsafe { self.args.launch_cooperative(config) }.during("cuLaunchCooperativeKernel")
     }
 
+    /// Returns whether there is anything to launch.
     #[track_caller]
-    #[inline]
+    #[inline(never)]
     fn check(&self, config: LaunchConfig, cooperative: bool) -> Result<bool> {
-        let mut request = Request::for_grid(config.grid_dim)
-            .block(config.block_dim)
-            .smem(config.shared_mem_bytes.into());
-        request.allowed = self.allowed;
-        let site = Location::caller();
-        with_queried(self.stream.context(), self.function, |function| {
-            wrap::check(function, &request, cooperative, site)
+        let (context, site, generation) =
+            (self.stream.context(), Location::caller(), cache::generation());
+        let request = |config: LaunchConfig| {
+            Request::for_grid(config.grid_dim)
+                .block(config.block_dim)
+                .smem(config.shared_mem_bytes.into())
+        };
+        cache::with_queried(context, self.function, |function| {
+            let mut as_written = request(config);
+            as_written.allowed = self.allowed;
+            let has_work = wrap::check(function, &as_written, cooperative, site)?;
+            // A recording needs to see every launch, and a cluster must divide each grid.
+            if has_work
+                && hooks::recorder().is_none()
+                && function.kernel().facts().required_cluster.is_none()
+            {
+                let key = cache::key(context, self.function);
+                let joined = passed::joined(key, config);
+                if function.planner().fits(function.kernel(), &request(joined)) {
+                    passed::remember(key, generation, joined);
+                }
+            }
+            Ok(has_work)
         })
     }
 }

@@ -96,6 +96,7 @@ driver! {
         cuLaunchKernelEx(*const LaunchConfig, Handle, *mut Handle, *mut Handle);
         cuOccupancyMaxActiveClusters(*mut c_int, Handle, *const LaunchConfig);
         cuFuncGetName(*mut *const c_char, Handle);
+        cuFuncGetParamCount(Handle, *mut usize);
         cuFuncGetParamInfo(Handle, usize, *mut usize, *mut usize);
     }
 }

@@ -1,9 +1,10 @@
 //! A CUDA kernel: its facts, its shared-memory opt-in and its launches.
 
+use std::borrow::Cow;
 use std::ffi::{c_int, c_void};
 use std::ptr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use cudarc::driver::{CudaContext, CudaFunction};
 use warpfit_backend::library::copy_text;
@@ -31,6 +32,8 @@ pub(crate) struct Queried {
     planner: Arc<LaunchPlanner>,
     kernel: Kernel,
     param_sizes: Option<Vec<usize>>,
+    /// Where the count is not known: as many as the first launch had arguments.
+    leading_param_sizes: OnceLock<Vec<usize>>,
     /// The dynamic shared memory that the function is known to be opted in to.
     opted_in: AtomicU64,
 }
@@ -53,20 +56,31 @@ fn name(driver: &Driver, handle: Handle) -> Option<String> {
     unsafe { (driver.cuFuncGetName?(&raw mut name, handle) == 0).then(|| copy_text(name))? }
 }
 
-/// Each parameter's offset and size. The driver refuses the index after the last.
-fn params(driver: &Driver, handle: Handle) -> Option<Vec<(usize, usize)>> {
-    let mut params = Vec::new();
-    loop {
+/// The driver of CUDA 13.2 and later can say.
+fn param_count(driver: &Driver, handle: Handle) -> Option<usize> {
+    let mut count = 0;
+    // SAFETY: the function is loaded, and the pointer is to a live integer.
+    (unsafe { driver.cuFuncGetParamCount?(handle, &raw mut count) } == 0).then_some(count)
+}
+
+/// The offsets and sizes of at most `count` parameters. Asking past the last would find the count
+/// on any driver, but compute-sanitizer reports that as an error in the user's program.
+fn params(driver: &Driver, handle: Handle, count: usize) -> Option<Vec<(usize, usize)>> {
+    let (query, mut params) = (driver.cuFuncGetParamInfo?, Vec::new());
+    for index in 0..count {
         let (mut offset, mut size) = (0, 0);
         // SAFETY: the function is loaded, and both pointers are to live integers.
-        match unsafe {
-            driver.cuFuncGetParamInfo?(handle, params.len(), &raw mut offset, &raw mut size)
-        } {
+        match unsafe { query(handle, index, &raw mut offset, &raw mut size) } {
             0 => params.push((offset, size)),
-            INVALID_VALUE => return Some(params),
+            INVALID_VALUE => break,
             _ => return None,
         }
     }
+    Some(params)
+}
+
+fn sizes(params: Vec<(usize, usize)>) -> Vec<usize> {
+    params.into_iter().map(|(_, size)| size).collect()
 }
 
 impl Queried {
@@ -86,7 +100,7 @@ impl Queried {
         facts.required_cluster =
             Some(Dim3::new(x?, y?, z?)).filter(|cluster| cluster.product() != 0);
         facts.large_clusters = get(NON_PORTABLE_CLUSTER_SIZE_ALLOWED)? != 0;
-        let params = params(driver, handle);
+        let params = param_count(driver, handle).and_then(|count| params(driver, handle, count));
         facts.param_bytes = params
             .as_ref()
             .map(|params| params.last().map_or(0, |(offset, size)| (offset + size) as u64));
@@ -97,7 +111,8 @@ impl Queried {
             driver,
             planner,
             kernel: Kernel::loaded(&name, handle.addr(), facts, Contract::new()),
-            param_sizes: params.map(|params| params.into_iter().map(|(_, size)| size).collect()),
+            param_sizes: params.map(sizes),
+            leading_param_sizes: OnceLock::new(),
             opted_in: get(MAX_DYNAMIC_SHARED_SIZE_BYTES)?.into(),
         })
     }
@@ -176,6 +191,16 @@ impl Function for Queried {
 
     fn param_sizes(&self) -> Option<&[usize]> {
         self.param_sizes.as_deref()
+    }
+
+    fn leading_param_sizes(&self, count: usize) -> Option<Cow<'_, [usize]>> {
+        let cached = self.leading_param_sizes.get().filter(|sizes| sizes.len() >= count);
+        if let Some(sizes) = self.param_sizes.as_ref().or(cached) {
+            return Some(sizes.into());
+        }
+        let sizes = sizes(params(self.driver, self.handle(), count)?);
+        self.leading_param_sizes.get_or_init(|| sizes.clone());
+        Some(sizes.into())
     }
 
     fn resident_facts(&self, block: Dim3, smem: u64, cluster: Option<Dim3>) -> Result<Facts> {

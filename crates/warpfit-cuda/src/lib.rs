@@ -30,6 +30,7 @@ mod device;
 mod driver;
 mod function;
 mod nvrtc;
+mod passed;
 mod planned;
 mod runtime;
 mod stream;

@@ -5,6 +5,7 @@ use cudarc::driver::{
     CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DeviceRepr, SyncOnDrop,
     sys,
 };
+use smallvec::SmallVec;
 use warpfit_backend::runtime::{RawArg, RawStream};
 use warpfit_backend::{DeclaredKernel, Result};
 use warpfit_core::{Plan, Request};
@@ -16,7 +17,7 @@ use crate::driver::During;
 pub struct PlanBuilder<'a> {
     stream: &'a CudaStream,
     kernel: &'a DeclaredKernel,
-    args: Vec<Held<'a>>,
+    args: SmallVec<[Held<'a>; 6]>,
 }
 
 /// What [`PlanBuilder::arg`] takes, as cudarc's builder does: a reference to a `DeviceRepr` value,
@@ -81,7 +82,7 @@ pub(crate) fn raw_stream(stream: &CudaStream) -> RawStream {
 impl<'a> PlanBuilder<'a> {
     #[inline]
     pub(crate) fn new(stream: &'a CudaStream, kernel: &'a DeclaredKernel) -> Self {
-        Self { stream, kernel, args: Vec::with_capacity(8) }
+        Self { stream, kernel, args: SmallVec::new() }
     }
 
     /// Appends an argument. Leave out the slice of an offset kernel: each launch gets its own.

@@ -29,14 +29,25 @@ pub fn run(stream: &Arc<CudaStream>, module: &Arc<CudaModule>) -> Result<()> {
     let (mut y, x, n) = (stream.alloc_zeros::<f32>(256)?, stream.alloc_zeros::<f32>(1)?, 256_u64);
     let config = LaunchConfig { grid_dim: (1, 1, 1), block_dim: (256, 1, 1), shared_mem_bytes: 0 };
     let request = Request::for_items(n).block(256);
+    let kept = kernel.plan(request)?;
 
-    let names =
-        ["raw cudarc", "raw cudarc again", "A: fit_builder", "B: fit_config", "C: plan_builder"];
+    let names = [
+        "raw cudarc",
+        "raw cudarc again",
+        "A: fit_builder",
+        "B: fit_config",
+        "C: plan, launch",
+        "C: a kept plan",
+    ];
     let mut times = names.map(|_| Vec::new());
+    let mut blocks = 0;
     for round in 0..ROUNDS {
         for way in (0..names.len()).map(|step| (step + round) % names.len()) {
             let time = nanoseconds(LAUNCHES, || {
-                let (config, request) = (black_box(config), black_box(request));
+                // The grid varies, so that no way gains from seeing one launch again and again.
+                blocks = blocks % 8 + 1;
+                let config = black_box(LaunchConfig { grid_dim: (blocks, 1, 1), ..config });
+                let request = black_box(request.items(u64::from(blocks) * n));
                 // SAFETY: `tiny` takes these arguments, and writes `n` floats.
                 unsafe {
                     match way {
@@ -67,6 +78,12 @@ pub fn run(stream: &Arc<CudaStream>, module: &Arc<CudaModule>) -> Result<()> {
                                 .arg(&n)
                                 .launch(config)?;
                         }
+                        5 => stream
+                            .plan_builder(&kernel)
+                            .arg(&mut y)
+                            .arg(&x)
+                            .arg(&n)
+                            .execute(&kept)?,
                         _ => drop(
                             stream
                                 .plan_builder(&kernel)

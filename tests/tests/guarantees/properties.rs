@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use warpfit::{Dim3, GridPolicy, Indexing, Launch, Plan, PlanError, Verdict};
+use warpfit::{Contract, Dim3, GridPolicy, Indexing, Launch, Plan, PlanError, Request, Verdict};
 
 use crate::model::{AXES, Judgement, Problem, require};
 
@@ -60,6 +60,14 @@ pub fn hold(problem: &Problem) -> Verdict {
             .and_then(|()| problem.judge_launch(grid, block, smem))
             .and_then(|()| problem.judge_work(grid, block));
         assert_eq!(judgement, Ok(()), "check passes {problem:#?}");
+        // The CUDA backend relies on this to skip checks.
+        if problem.cluster() == Dim3::ONE {
+            let smaller =
+                Request::for_grid([grid.x.div_ceil(2), 1, grid.z]).block(block).smem(smem / 2);
+            let bare = kernel.with_contract(Contract::new());
+            let whole = Request::for_grid(grid).block(block).smem(smem);
+            assert!(!planner.fits(&bare, &whole) || planner.fits(&bare, &smaller), "{problem:#?}");
+        }
     }
 
     let (plan, planned) = match solve(problem) {

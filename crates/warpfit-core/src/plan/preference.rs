@@ -9,8 +9,9 @@ const ELEMENTWISE_THREADS: u64 = 256;
 /// Work of up to this many times the resident threads is likely to be in cache, where blocks
 /// finish so fast that it pays to issue half as many.
 const CACHED_WAVES: u64 = 32;
-/// Enough loads in flight for a thread, and few enough rows in flight for a second pass to hit cache.
-const ROW_ELEMENTS_PER_THREAD: u64 = 16;
+/// A thread gets this many to twice as many elements of a row: enough loads in flight, and few
+/// enough rows in flight for a second pass to hit cache.
+const ROW_ELEMENTS_PER_THREAD: u64 = 12;
 /// Stands in for the SM count of an architecture.
 const TYPICAL_SM_COUNT: u64 = 128;
 

@@ -1,0 +1,13 @@
+//! Makes doctests of the Rust examples in the manual.
+
+macro_rules! pages {
+    ($($name:ident = $path:literal,)+) => {$(
+        #[doc = include_str!(concat!("../../", $path))]
+        mod $name {}
+    )+};
+}
+
+pages! {
+    contracts = "docs/contracts.md",
+    wrapping = "docs/wrapping.md",
+}
