@@ -17,13 +17,11 @@ use crate::{Error, Result};
 pub fn find_device(name: &str) -> Result<Device, InvalidInput> {
     let path = Path::new(name);
     let in_file = |problem: &dyn std::fmt::Display| InvalidInput::new(format!("{name}: {problem}"));
+    // A slash alone says little: HIP calls one GPU "AMD Instinct MI250X/MI250".
+    let is_path = name.contains('.') || name.starts_with(['/', '\\']);
     match Device::named(name) {
-        Ok(device) if !name.contains(['/', '\\', '.']) => Ok(device),
-        Err(unknown)
-            if !path.exists() && !name.contains(['/', '\\']) && !name.ends_with(".json") =>
-        {
-            Err(unknown)
-        }
+        Ok(device) if !is_path => Ok(device),
+        Err(unknown) if !is_path && !path.exists() => Err(unknown),
         _ => {
             let file = File::open(path).map_err(|error| in_file(&error))?;
             let text =
