@@ -1,6 +1,6 @@
 //! On toy devices: tries every repair, and runs plans thread by thread.
 
-use warpfit::{Axis, Dim3, GridPolicy, Indexing, Plan};
+use warpfit_core::{Axis, Dim3, GridPolicy, Indexing, Plan};
 
 use crate::model::{AXES, Problem};
 

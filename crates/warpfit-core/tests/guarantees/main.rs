@@ -1,6 +1,7 @@
 //! The six guarantees: legal, exactly once, minimal, within contract, complete and total.
 //!
-//! Every run is seeded. `WARPFIT_TEST_SEED` picks other problems.
+//! Every run is seeded. `WARPFIT_TEST_SEED` picks other problems, and `WARPFIT_TEST_PERCENT`
+//! scales their number.
 
 #![cfg(test)]
 
@@ -14,13 +15,18 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
-use warpfit::{Device, PlanError, Verdict};
 use warpfit_core::testing::strategy;
+use warpfit_core::{Device, PlanError, Verdict};
 
 use crate::model::Problem;
 
 fn seed() -> u64 {
     std::env::var("WARPFIT_TEST_SEED").map_or(1, |seed| seed.parse().unwrap())
+}
+
+fn scaled(count: u32) -> u32 {
+    std::env::var("WARPFIT_TEST_PERCENT")
+        .map_or(count, |percent| count / 100 * percent.parse::<u32>().unwrap())
 }
 
 /// A property that few problems reach would hold for no reason.
@@ -37,7 +43,7 @@ fn they_hold_on_every_catalogue_device() {
     for (position, (_, device)) in (0..).zip(Device::catalogue()) {
         let rng_seed = RngSeed::Fixed(seed() * 1000 + position);
         let mut runner = TestRunner::new(Config {
-            cases: 1_000,
+            cases: scaled(1_000),
             rng_seed,
             failure_persistence: None,
             ..Config::default()
@@ -57,13 +63,13 @@ fn they_hold_on_every_catalogue_device() {
         );
         result.unwrap_or_else(|error| panic!("{device}: {error}"));
     }
-    assert_common(&verdicts.into_inner(), 2_000);
+    assert_common(&verdicts.into_inner(), scaled(2_000));
 }
 
 #[test]
 fn they_hold_on_toy_devices_by_brute_force() {
     let (mut rng, mut verdicts) = (Rng::with_seed(seed()), BTreeMap::new());
-    for round in 0..60_000 {
+    for round in 0..scaled(60_000) {
         let problem =
             if round % 10 == 0 { toys::slicing_puzzle(&mut rng) } else { toys::problem(&mut rng) };
         *verdicts.entry(properties::hold(&problem)).or_insert(0) += 1;
@@ -83,13 +89,13 @@ fn they_hold_on_toy_devices_by_brute_force() {
             _ => {}
         }
     }
-    assert_common(&verdicts, 2_000);
+    assert_common(&verdicts, scaled(2_000));
 }
 
 /// The strategies stay near what can be launched. This sets any field to any extreme.
 #[test]
 fn no_number_makes_it_panic() {
-    use warpfit::batch::Query;
+    use warpfit_core::batch::Query;
     const EXTREMES: [u64; 12] = [
         0,
         1,
@@ -136,7 +142,7 @@ fn no_number_makes_it_panic() {
         ("also", &["mi300x", "sm_70"]),
     ];
     let (mut rng, mut answered) = (Rng::with_seed(seed()), 0);
-    for _ in 0..40_000 {
+    for _ in 0..scaled(40_000) {
         let mut keys = serde_json::json!({ "device": rng.choice(["h100", "mi300x", "gfx1100", "mi100"]), "cooperative": rng.u8(..4) == 0 });
         for (position, key) in sizes.into_iter().enumerate() {
             if rng.u8(..if position < 3 { 2 } else { 6 }) == 0 {
@@ -159,5 +165,5 @@ fn no_number_makes_it_panic() {
             answered += 1;
         }
     }
-    assert!(answered > 30_000, "{answered}");
+    assert!(answered > scaled(30_000), "{answered}");
 }

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use warpfit::{Contract, Dim3, GridPolicy, Indexing, Launch, Plan, PlanError, Request, Verdict};
+use warpfit_core::{
+    Contract, Dim3, GridPolicy, Indexing, Launch, Plan, PlanError, Request, Verdict,
+};
 
 use crate::model::{AXES, Judgement, Problem, require};
 
@@ -26,7 +28,7 @@ pub fn solve(problem: &Problem) -> Result<(Plan, Problem), PlanError> {
             );
             assert_eq!(problem.judge_work(wanted.grid(), wanted.block()), Ok(()), "{problem:#?}");
             let mut again = match problem.request.block {
-                warpfit::Block::Warps(_) => request.num_warps(wanted.num_warps()),
+                warpfit_core::Block::Warps(_) => request.num_warps(wanted.num_warps()),
                 _ => request.block(wanted.block()),
             };
             again.smem = Some(wanted.smem());

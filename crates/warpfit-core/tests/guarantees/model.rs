@@ -1,6 +1,6 @@
 //! The rules again, as plainly as they can be put, and with none of the planner's code.
 
-use warpfit::{
+use warpfit_core::{
     Axis, Block, BlockRule, Contract, Device, Dim3, Facts, IndexWidth, Indexing, Kernel, Lanes,
     LaunchPlanner, Limits, Mapping, Request, RequiredBlock, Rule,
 };

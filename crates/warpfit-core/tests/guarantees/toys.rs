@@ -1,7 +1,7 @@
 //! Problems small enough to search exhaustively.
 
 use fastrand::Rng;
-use warpfit::{
+use warpfit_core::{
     Axis, BlockRule, Contract, Device, Dim3, Facts, GridPolicy, IndexWidth, Indexing, Kernel,
     Mapping, Request, Rule,
 };

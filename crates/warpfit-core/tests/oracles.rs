@@ -5,8 +5,8 @@
 use std::collections::HashMap;
 
 use serde_json::Value;
-use warpfit::batch::Query;
-use warpfit::{Contract, Device, Dim3, Facts, Kernel, LaunchPlanner, Request, Rule, Verdict};
+use warpfit_core::batch::Query;
+use warpfit_core::{Contract, Device, Dim3, Facts, Kernel, LaunchPlanner, Request, Rule, Verdict};
 
 struct Row<'a>(HashMap<&'a str, &'a str>);
 
@@ -47,7 +47,7 @@ fn h200() -> LaunchPlanner {
 #[test]
 fn the_catalogue_has_the_h200s_attributes() {
     let attributes: Value =
-        serde_json::from_str(include_str!("../data/cuda-h200/device.json")).unwrap();
+        serde_json::from_str(include_str!("data/cuda-h200/device.json")).unwrap();
     let limits = *Device::named(attributes["NAME"].as_str().unwrap()).unwrap().limits();
     for (attribute, ours) in [
         ("WARP_SIZE", limits.lanes),
@@ -71,7 +71,7 @@ fn the_catalogue_has_the_h200s_attributes() {
 #[test]
 fn occupancy_is_the_drivers() {
     let planner = h200();
-    for row in rows(include_str!("../data/cuda-h200/occupancy.csv")) {
+    for row in rows(include_str!("data/cuda-h200/occupancy.csv")) {
         let kernel = Kernel::new("k", row.facts(), Contract::new());
         let ours = planner.occupancy(&kernel, row.get("block_threads"), row.get("dynamic_smem"));
         assert_eq!(ours.blocks_per_sm, row.get("blocks_per_sm"), "{:?}", row.0);
@@ -81,7 +81,7 @@ fn occupancy_is_the_drivers() {
 #[test]
 fn verdicts_are_the_drivers_but_for_the_opt_in() {
     let (planner, mut for_want_of_opt_in) = (h200(), 0);
-    for row in rows(include_str!("../data/cuda-h200/verdicts.csv")) {
+    for row in rows(include_str!("data/cuda-h200/verdicts.csv")) {
         let contract = if row.get("cooperative") == 1 {
             Contract::new().cooperative()
         } else {
@@ -116,7 +116,7 @@ fn verdicts_are_the_drivers_but_for_the_opt_in() {
 
 #[test]
 fn every_public_bug_names_its_rules() {
-    let cases = include_str!("../data/launch-bugs.jsonl")
+    let cases = include_str!("data/launch-bugs.jsonl")
         .lines()
         .map(|line| serde_json::from_str::<Value>(line).unwrap());
     let mut checked = 0;
@@ -139,6 +139,6 @@ fn every_public_bug_names_its_rules() {
         }
         checked += 1;
     }
-    assert_eq!(checked, include_str!("../data/launch-bugs.jsonl").matches("\"check\":").count());
+    assert_eq!(checked, include_str!("data/launch-bugs.jsonl").matches("\"check\":").count());
     println!("{checked} cases");
 }
