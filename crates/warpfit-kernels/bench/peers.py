@@ -16,8 +16,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import torch  # type: ignore[import-not-found, unused-ignore]
-from liger_kernel.ops import cross_entropy as liger  # type: ignore[import-not-found, unused-ignore]
+import torch
+from liger_kernel.ops import cross_entropy as liger
 
 TIMINGS = 15
 EVICTION_BYTES = 512 << 20

@@ -10,7 +10,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-import matplotlib.pyplot as plt  # type: ignore[import-not-found, unused-ignore]
+import matplotlib.pyplot as plt
 
 Case = dict[str, Any]
 STAR = {"marker": "*", "markersize": 15, "markeredgecolor": "black", "linestyle": "none"}
