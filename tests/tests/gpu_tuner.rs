@@ -2,6 +2,8 @@
 
 #![allow(clippy::unwrap_used, reason = "a test's helpers fail by panicking")]
 
+use warpfit::cuda::FitStream;
+use warpfit::cuda::cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
 use warpfit::tune::{Candidate, Origin, Outcome, Table, Trial, Tunable, TunedKernel, Tuner};
 use warpfit::{Contract, Gpu, Request, Source};
 use warpfit_kernels::workloads::{BiasGradient, CrossEntropy, GemmShape, GroupedGemm, bf16};
@@ -59,6 +61,30 @@ fn the_fastest_right_variant_wins_and_the_data_is_restored() {
         assert_eq!((chosen.kernel.name(), chosen.choice.origin()), (name, origin));
     }
     assert_eq!(x.read(9..13).unwrap(), [11, 12, 12, 13]);
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn a_tuned_kernels_first_launch_is_captured_into_a_graph() {
+    let gpu = Gpu::open(0).unwrap();
+    let candidates = [adding("first", "1", 0, 0), adding("winner", "7", 0, 65_536)];
+    let add = TunedKernel::new(&gpu, "add", ["n"], candidates).unwrap();
+    let mut table = Table::new();
+    let outcome = Outcome::Timed(std::time::Duration::from_micros(1));
+    table.record(gpu.device(), add.space(), [64], [(1, outcome)]).unwrap();
+    let (add, x) = (add.tuned(&table), gpu.upload(&[0; 3]).unwrap());
+
+    let stream = warpfit::cuda::context(0).unwrap().new_stream().unwrap();
+    stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL).unwrap();
+    let (chosen, address) = (add.plan([3]).unwrap(), x.address());
+    // SAFETY: the arguments are the kernel's, and the buffer has three values.
+    unsafe { stream.plan_builder(chosen.kernel).arg(&address).arg(&3_u64).execute(&chosen.plan) }
+        .unwrap();
+    let flags = CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
+    let graph = stream.end_capture(flags).unwrap().unwrap();
+    (0..2).for_each(|_| graph.launch().unwrap());
+    stream.synchronize().unwrap();
+    assert_eq!(x.to_vec().unwrap(), [14; 3]);
 }
 
 #[test]

@@ -117,6 +117,12 @@ impl DeclaredKernel {
         Self { planner: self.planner.also(device), ..self }
     }
 
+    /// Without its extra targets, for a caller that judges those over more variants.
+    #[doc(hidden)]
+    pub fn alone(self) -> Self {
+        Self { planner: LaunchPlanner::new(self.planner.device().clone()), ..self }
+    }
+
     /// The planner that makes this kernel's plans.
     pub fn planner(&self) -> &LaunchPlanner {
         &self.planner

@@ -20,9 +20,7 @@ pub fn run() -> Result<()> {
     };
     let (unseen, all_new) = (draw(500), draw(LOOKUPS));
 
-    println!(
-        "A lookup, in ns: tuned shapes; 500 unseen shapes in turn; each shape in a new bucket"
-    );
+    println!("A lookup, in ns: tuned shapes; 500 unseen shapes in turn; 100,000 unseen shapes");
     for tuned in [GroupedGemm::tuning_shapes().collect(), draw(1000)] {
         let mut table = Table::new();
         for &shape in &tuned {

@@ -28,7 +28,7 @@ The table is saved after each shape, and shapes that it has are skipped, so a ru
 and started again. Several runs can share one table. If a shape cannot be tuned or a variant's output
 is wrong, the exit status is 1. With no GPU it is 3.")]
 pub struct Args {
-    /// What to tune [default: all]
+    /// What to tune; the sparse update has nothing to choose [default: all]
     workloads: Vec<Workload>,
     /// A shape of the one workload named, such as 8192x32000 [default: the usual sizes]
     #[arg(long = "shape", value_name = "SIZES")]

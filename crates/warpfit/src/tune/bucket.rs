@@ -38,6 +38,9 @@ impl<const N: usize> Points<N> {
 
     /// The position of the point that is the fewest doublings away, summed over the dimensions.
     /// Of several it is the last.
+    ///
+    /// The way down to a smaller size counts twice: a winner often just fills its tiles or the GPU,
+    /// and so loses more on a little more work than on a little less.
     pub fn nearest(&self, to: [u8; N]) -> Option<usize> {
         let least = |block| distances(block, to).into_iter().fold(u8::MAX, u8::min);
         let (index, block) =
@@ -56,9 +59,8 @@ fn distances<const N: usize>(block: &[[u8; LANES]; N], to: [u8; N]) -> [u8; LANE
     let mut sums = [0_u8; LANES];
     for (along, to) in block.iter().zip(to) {
         for lane in 0..LANES {
-            // `abs_diff` widens each byte to 32 bits.
-            let apart = along[lane].saturating_sub(to) | to.saturating_sub(along[lane]);
-            sums[lane] = sums[lane].saturating_add(apart);
+            let (up, down) = (along[lane].saturating_sub(to), to.saturating_sub(along[lane]));
+            sums[lane] = sums[lane].saturating_add(up | down).saturating_add(down);
         }
     }
     sums
@@ -87,10 +89,11 @@ mod tests {
     proptest! {
         #[test]
         fn the_search_agrees_with_a_plain_one(
-            points in prop::collection::vec([0..80_u8, 0..80, 0..80], 0..300),
-            to in [0..80_u8, 0..80, 0..80],
+            points in prop::collection::vec([0..40_u8, 0..40, 0..40], 0..300),
+            to in [0..40_u8, 0..40, 0..40],
         ) {
-            let distance = |at: &usize| (0..3).map(|axis| points[*at][axis].abs_diff(to[axis])).sum::<u8>();
+            let along = |(&at, to): (&u8, u8)| if at < to { 2 * (to - at) } else { at - to };
+            let distance = |at: &usize| points[*at].iter().zip(to).map(along).sum::<u8>();
             prop_assert_eq!(Points::new(&points).nearest(to), (0..points.len()).rev().min_by_key(distance));
         }
     }

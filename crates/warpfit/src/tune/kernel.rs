@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use super::lookup::reason;
 use super::{Choice, Lookup, Space, Table, Tunable};
 use crate::{
-    Arg, Contract, DeclaredKernel, Error, Facts, Gpu, Kernel, Module, PassedOver, Plan, Request,
-    Result, Source, Variant,
+    Arg, Contract, DeclaredKernel, Error, Facts, Gpu, Kernel, LaunchPlanner, Module, PassedOver,
+    Plan, Request, Result, Source, Variant,
 };
 
 type Site = &'static Location<'static>;
@@ -84,6 +84,8 @@ struct Slot<const N: usize> {
 #[derive(Debug)]
 pub struct TunedKernel<const N: usize> {
     gpu: Gpu,
+    /// With no extra target: one of those must suit some variant, but not the one that runs here.
+    alone: LaunchPlanner,
     space: Space<N>,
     slots: Vec<Slot<N>>,
     lookup: Lookup<N>,
@@ -113,7 +115,8 @@ impl<const N: usize> TunedKernel<N> {
             space.source(&each.source).code(each.entry.as_deref().unwrap_or(name))
         });
         let lookup = Table::new().lookup(gpu.device(), &space);
-        Ok(Self { gpu: gpu.clone(), space, slots, lookup })
+        let alone = LaunchPlanner::new(gpu.device().clone());
+        Ok(Self { gpu: gpu.clone(), alone, space, slots, lookup })
     }
 
     /// Chooses by `table` from now on. What has been compiled stays.
@@ -131,6 +134,10 @@ impl<const N: usize> TunedKernel<N> {
     pub fn plan(&self, shape: [u64; N]) -> Result<Chosen<'_>> {
         let (site, choice, mut passed_over) =
             (Location::caller(), self.lookup.choose(shape), Vec::new());
+        let any_fits = || self.fit(self.gpu.planner(), choice.order(), shape, site);
+        if !self.gpu.planner().extra_targets().is_empty() {
+            any_fits()?;
+        }
         let found = choice.first_fit(|variant| {
             let planned = self.plan_variant(variant, shape, site).inspect_err(|error| {
                 passed_over.push(PassedOver::new(
@@ -147,7 +154,7 @@ impl<const N: usize> TunedKernel<N> {
             }
             Err(error) if passed_over.is_empty() => Err(error),
             // The planner's refusal has the violations of every variant.
-            Err(error) => Err(self.fit(choice.order(), shape, site).err().unwrap_or(error)),
+            Err(error) => Err(any_fits().err().unwrap_or(error)),
         }
     }
 
@@ -194,13 +201,21 @@ impl<const N: usize> TunedKernel<N> {
         slot.candidate.check_needs(shape)?;
         let kernel = match slot.compiled.get() {
             Some(kernel) => kernel,
-            None => self.fit(&[variant], shape, site).and_then(|()| self.declare(slot))?,
+            None => {
+                self.fit(&self.alone, &[variant], shape, site).and_then(|()| self.declare(slot))?
+            }
         };
         Ok((kernel, kernel.choose_at(kernel.variants((slot.candidate.request)(shape)), site)?))
     }
 
     /// Whether one of `variants` can fit, by what is known without compiling any more.
-    fn fit(&self, variants: &[usize], shape: [u64; N], site: Site) -> Result<()> {
+    fn fit(
+        &self,
+        planner: &LaunchPlanner,
+        variants: &[usize],
+        shape: [u64; N],
+        site: Site,
+    ) -> Result<()> {
         let variants = variants.iter().map(|&variant| {
             let Slot { candidate, compiled, .. } = &self.slots[variant];
             let kernel = compiled.get().and_then(|kernel| kernel.kernels().next());
@@ -210,7 +225,7 @@ impl<const N: usize> TunedKernel<N> {
             Variant::new(kernel.unwrap_or(&candidate.uncompiled), request)
                 .needs(need.unwrap_or_default(), need.is_none())
         });
-        match self.gpu.planner().choose(variants) {
+        match planner.choose(variants) {
             // What is undecided, such as a cooperative grid, the compiled kernel will decide.
             Err(cause) if cause.report().is_none_or(|report| !report.violations().is_empty()) => {
                 Err(Error::refused(self.space.name(), site, cause))
@@ -242,7 +257,7 @@ impl<const N: usize> TunedKernel<N> {
         let module = module.as_ref().map_err(|refusal| Error::invalid(refusal.as_str()))?;
         let kernel = module
             .declare(entry.as_deref().unwrap_or(self.space.name()), *uncompiled.contract())?;
-        Ok(slot.compiled.get_or_init(|| kernel.named(uncompiled.name())))
+        Ok(slot.compiled.get_or_init(|| kernel.named(uncompiled.name()).alone()))
     }
 }
 
@@ -254,7 +269,7 @@ impl<const N: usize> Tunable<N> for TunedKernel<N> {
     #[track_caller]
     fn check(&self, variant: usize, shape: [u64; N]) -> Result<()> {
         self.slot(variant)?.candidate.check_needs(shape)?;
-        self.fit(&[variant], shape, Location::caller())
+        self.fit(&self.alone, &[variant], shape, Location::caller())
     }
 
     fn compile(&self, variant: usize, _: [u64; N]) -> Result<()> {

@@ -1,12 +1,12 @@
 //! The choice of a variant at run time.
 
-use std::collections::HashSet;
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::bucket::{Points, bucket};
+use super::ranking::{Ranking, rankings, trusted};
 use super::table::{Key, Section, ShapeText, keep_latest};
-use super::{Outcome, Space, Table};
+use super::{Space, Table};
 use crate::{Device, Error, Result};
 
 /// A memo slot holds an index in its low bits, and the rest of a bucket's hash above them.
@@ -40,11 +40,6 @@ struct Bucket<const N: usize> {
     id: [u8; N],
     /// Never empty, and in ascending order.
     shapes: Vec<Ranking<N>>,
-}
-
-struct Ranking<const N: usize> {
-    shape: [u64; N],
-    order: Vec<usize>,
 }
 
 impl Table {
@@ -90,24 +85,8 @@ impl Table {
 
 impl<const N: usize> Lookup<N> {
     pub(super) fn new(section: &Section, space: &Space<N>) -> Self {
-        let wrong: HashSet<_> = (section.values().flatten())
-            .filter(|(_, found)| matches!(found.outcome, Outcome::Wrong(_)))
-            .map(|(name, _)| name)
-            .collect();
-        let names = space.variants();
-        let author_order: Vec<_> =
-            (0..names.len()).filter(|&at| !wrong.contains(&names[at])).collect();
-
-        let mut rankings = Vec::new();
-        for (shape, findings) in section {
-            let time = |variant: &usize| findings.get(&names[*variant])?.outcome.time();
-            let mut order = author_order.clone();
-            // A variant with no time here comes last, but stays: it may fit the real shape.
-            order.sort_by_cached_key(|variant| (time(variant).is_none(), time(variant)));
-            if let (Ok(shape), Some(_)) = (shape[..].try_into(), order.first().and_then(time)) {
-                rankings.push(Ranking::<N> { shape, order });
-            }
-        }
+        let author_order = trusted(section, space);
+        let mut rankings = rankings(section, space, &author_order);
         rankings.sort_by_key(|ranking| ranking.shape.map(bucket));
 
         let mut buckets: Vec<Bucket<N>> = Vec::new();
@@ -140,8 +119,10 @@ impl<const N: usize> Lookup<N> {
         // Shapes that were tuned within one bucket each keep their own winner.
         let after = nearest.shapes.partition_point(|ranking| ranking.shape < shape);
         let ranking = &nearest.shapes[after.min(nearest.shapes.len() - 1)];
-        let basis = if nearest.id == id { Basis::Tuned } else { Basis::Nearest };
-        Choice { order: &ranking.order, basis: basis(&ranking.shape) }
+        match nearest.id == id {
+            true => Choice { order: &ranking.order, basis: Basis::Tuned(&ranking.shape) },
+            false => Choice { order: &ranking.order_nearby, basis: Basis::Nearest(&ranking.shape) },
+        }
     }
 
     #[inline]

@@ -37,6 +37,7 @@ mod format;
 mod kernel;
 mod lookup;
 mod progress;
+mod ranking;
 mod search;
 mod seed;
 mod space;

@@ -30,6 +30,24 @@ fn nearness_goes_by_each_dimension_and_not_by_the_element_count() {
 }
 
 #[test]
+fn halfway_between_two_shapes_the_larger_decides() {
+    let table = table_of([([16, 64], [1, 2, 3]), ([64, 64], [3, 2, 1])]);
+    let lookup = table.lookup(&device("h100"), &space());
+    assert_eq!(
+        [20, 28, 32].map(|rows| lookup.choose([rows, 64]).order()[0]),
+        [SMALL, LARGE, LARGE]
+    );
+}
+
+#[test]
+fn beside_a_tuned_shape_its_neighbours_settle_a_near_tie_and_nothing_else() {
+    let table = table_of([([64, 64], [100, 102, 110]), ([256, 64], [900, 300, 100])]);
+    let lookup = table.lookup(&device("h100"), &space());
+    assert_eq!(lookup.choose([64, 64]).order(), [SMALL, WIDE, LARGE]);
+    assert_eq!(lookup.choose([70, 64]).order(), [WIDE, SMALL, LARGE]);
+}
+
+#[test]
 fn another_device_or_source_gets_the_authors_order_and_the_reason() {
     let table = table_of([([64, 64], [3, 2, 1])]);
     for (name, space, why) in [

@@ -43,7 +43,8 @@ impl GroupedGemm {
 
     /// [Dimensions](GemmShape::dimensions) that span the usual sizes, in under 1 GB each.
     pub fn tuning_shapes() -> impl Iterator<Item = [u64; 4]> {
-        let outer = [1, 4, 16, 64].map(|groups| [4, 16, 64, 256, 2048].map(|rows| [groups, rows]));
+        let outer =
+            [1, 4, 16, 64].map(|groups| [4, 16, 32, 64, 128, 512, 2048].map(|rows| [groups, rows]));
         let inner = [512, 4096].map(|k| [16, 64, 256, 1024, 4096].map(|n| [k, n]));
         let shapes = outer.into_iter().flatten().flat_map(move |[groups, rows]| {
             inner.into_iter().flatten().map(move |[k, n]| [groups, rows, k, n])

@@ -32,8 +32,11 @@ pub struct Fake {
 
 impl Fake {
     pub fn gpu(device: &str) -> (Self, Gpu) {
-        let planner = Arc::new(LaunchPlanner::new(Device::named(device).unwrap()));
-        let fake = Self { planner, state: Arc::default() };
+        Self::planned_by(LaunchPlanner::new(Device::named(device).unwrap()))
+    }
+
+    pub fn planned_by(planner: LaunchPlanner) -> (Self, Gpu) {
+        let fake = Self { planner: Arc::new(planner), state: Arc::default() };
         (fake.clone(), Gpu::new(Arc::new(fake)))
     }
 

@@ -2,7 +2,7 @@
 
 use super::fake::Fake;
 use crate::tune::{Candidate, Origin, Table, Trial, TunedKernel, Tuner};
-use crate::{Contract, Error, Gpu, Request, Result, Rule, Source};
+use crate::{Contract, Device, Error, Gpu, LaunchPlanner, Request, Result, Rule, Source};
 
 /// `code` is the microseconds that it takes, then its registers.
 fn candidate(name: &str, code: &str, warps: u64, smem: u64) -> Candidate<1> {
@@ -127,6 +127,21 @@ fn a_cooperative_grid_is_left_to_the_compiled_kernel() {
     let kernel = kernel(&gpu, [only]);
     assert!(kernel.plan([132 * 4]).is_ok());
     assert!(kernel.plan([132 * 4 + 1]).unwrap_err().report().unwrap().breaks(Rule::Residency));
+}
+
+#[test]
+fn an_extra_target_must_suit_some_variant_and_changes_no_choice() {
+    let [h100, mi300x] = ["h100", "mi300x"].map(|name| Device::named(name).unwrap());
+    let (_, gpu) = Fake::planned_by(LaunchPlanner::new(h100).also(mi300x));
+    let deep = || candidate("8 stages", "1 32", 4, 131_072);
+    let both = kernel(&gpu, [deep(), candidate("4 stages", "2 32", 4, 65_536)]);
+    assert_eq!(both.plan([64]).unwrap().variant, 0);
+    assert_eq!(
+        outcomes(&tune(Tuner::new(&gpu), &both).unwrap()),
+        ["8 stages 1.0µs", "4 stages 2.0µs"]
+    );
+    let error = kernel(&gpu, [deep()]).plan([64]).unwrap_err();
+    assert!(error.to_string().contains("MI300X"), "{error}");
 }
 
 #[test]
