@@ -67,6 +67,8 @@ struct Row<'a> {
 #[derive(Default, Serialize)]
 struct OnDevice {
     runs: bool,
+    /// The driver would compile PTX, so the registers are not known and the occupancy is an upper bound.
+    from_ptx: bool,
     block: Option<Dim3>,
     blocks_per_sm: Option<u64>,
     occupancy: Option<f64>,
@@ -117,6 +119,7 @@ impl Args {
         let launches = violations.is_empty();
         OnDevice {
             runs: true,
+            from_ptx: kernel.facts().registers.is_none(),
             block: Some(block),
             blocks_per_sm: Some(if launches { occupancy.blocks_per_sm } else { 0 }),
             occupancy: Some(if launches {
@@ -159,8 +162,7 @@ impl<'a> Row<'a> {
         let number = |value: Option<u64>| value.map(|value| Grouped(value).to_string());
         let triple = |axes: Option<[u32; 3]>| axes.map(|axes| compiled::dim3(axes).to_string());
         let on = self.on_device.as_ref().filter(|on| on.runs);
-        // Without its registers, which PTX does not have yet, an occupancy is an upper bound.
-        let bound = if self.registers.is_none() { "≤" } else { "" };
+        let bound = if on.is_some_and(|on| on.from_ptx) { "≤" } else { "" };
         let limit = |on: &OnDevice| {
             on.violations
                 .first()

@@ -2,7 +2,7 @@
 
 use crate::Error;
 
-const NSYS: &str = "nsys stats --report cuda_gpu_trace --format csv --output launches";
+const NSYS: &str = "nsys stats --report cuda_gpu_trace --format csv:mem=B --output launches";
 const NCU: &str = "ncu --csv --section LaunchStats --log-file launches.csv PROGRAM";
 const ROCPROF: &str = "rocprofv3 --kernel-trace --output-format csv -- PROGRAM";
 
@@ -15,14 +15,14 @@ pub(crate) fn for_database(head: &[u8]) -> Option<Error> {
     let mentions = |word: &[u8]| head.windows(word.len()).any(|window| window == word);
     let is_sqlite = head.starts_with(b"SQLite format 3\0");
     if is_sqlite && mentions(b"rocpd_") {
-        advise("a rocprofv3 database", "rocpd convert --input FILE.db --output-format csv")
+        advise("a rocprofv3 database", "rocpd convert -i FILE.db --output-format csv")
     } else if is_sqlite
         && [&b"StringIds"[..], b"CUPTI_ACTIVITY", b"TARGET_INFO"].into_iter().any(mentions)
     {
         advise("an Nsight Systems database", &format!("{NSYS} FILE.sqlite"))
     } else if is_sqlite {
         let commands = format!(
-            "{NSYS} FILE.sqlite (Nsight Systems), or rocpd convert --input FILE.db --output-format csv (rocprofv3)"
+            "{NSYS} FILE.sqlite (Nsight Systems), or rocpd convert -i FILE.db --output-format csv (rocprofv3)"
         );
         advise("an SQLite database", &commands)
     } else if head.starts_with(b"NVIDIA Tegra Profiler Report") {

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::binary::{self, Binary};
 use crate::text::TextReader;
-use crate::trace::{Trace, kineto, table};
+use crate::trace::{Trace, json_stream, kineto, table};
 use crate::{Error, Result, advice, limits, triton};
 
 /// The start of a file, by which it is recognised.
@@ -129,12 +129,14 @@ fn looks_like_ours(json: &str) -> bool {
 
 fn read_json<'a>(mut head: String, start: usize, reader: TextReader<'a>) -> Result<Input<'a>> {
     let json = &head[start..];
-    let first = serde_json::Deserializer::from_str(json)
-        .into_iter::<Value>()
-        .next()
-        .and_then(|value| value.ok());
-    if let Some(metadata) = first.filter(triton::is_metadata) {
-        return triton::read_metadata(&metadata).map(Input::Triton);
+    if json.contains("\"num_warps\"") && json.contains("\"shared\"") {
+        match json_stream::mend(json).map(|(first, _)| serde_json::from_str(&first)) {
+            Some(Ok(first)) if triton::is_metadata(&first) => {
+                return triton::read_metadata(&first).map(Input::Triton);
+            }
+            Some(Err(error)) if start == 0 => return Err(Error::corrupt("Triton metadata", error)),
+            _ => {}
+        }
     }
     let is_trace = json.contains("\"traceEvents\"") || json.contains("\"ph\"");
     if !is_trace && json.lines().filter(|line| !line.trim().is_empty()).take(8).any(is_record) {
@@ -145,7 +147,7 @@ fn read_json<'a>(mut head: String, start: usize, reader: TextReader<'a>) -> Resu
     if let Some(advice) = advice::for_text(json).filter(|_| !is_trace) {
         return Err(advice);
     }
-    let is_ours = start == 0 && looks_like_ours(json) || is_trace;
+    let is_ours = start == 0 && looks_like_ours(json);
     let other = |detail| {
         Error::Unrecognised(format!(
             "JSON that is not a PyTorch trace, Triton metadata or launch records{detail}"
@@ -154,6 +156,10 @@ fn read_json<'a>(mut head: String, start: usize, reader: TextReader<'a>) -> Resu
     match kineto::read(head.split_off(start), reader) {
         Ok(Some(trace)) => Ok(Input::Trace(trace)),
         Ok(None) => Err(other(String::new())),
+        // It may as well be a document that quotes a trace.
+        Err(error @ Error::Corrupt { format: "JSON", .. }) if start > 0 && is_trace => {
+            Err(Error::Unsupported(error.to_string()))
+        }
         Err(error @ Error::Corrupt { format: "JSON", .. }) if !is_ours => {
             Err(other(format!(" ({error})")))
         }
@@ -167,8 +173,15 @@ fn is_record(line: &str) -> bool {
             || value[0].is_number()
             || value.as_str().is_some_and(|text| text.starts_with(|c: char| c.is_ascii_digit()))
     };
+    // One size alone is not enough: Inductor's tuning results have a `num_warps` too.
     serde_json::from_str::<Value>(line).is_ok_and(|record| {
-        ["grid", "items", "block", "num_warps"].iter().any(|key| is_size(&record[key]))
+        let sizes = ["grid", "items", "block", "num_warps"]
+            .iter()
+            .filter(|key| is_size(&record[key]))
+            .count();
+        let sizes = sizes + usize::from(record["variants"].is_array());
+        sizes > 1
+            || (sizes == 1 && ["device", "name", "site"].iter().any(|key| record[key].is_string()))
     })
 }
 

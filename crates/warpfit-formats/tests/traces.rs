@@ -214,5 +214,10 @@ fn triton_metadata_is_read_in_each_of_its_layouts() {
         facts(r#"{"arch": 80, "num_warps": 4, "shared": 16}"#),
         Some(("sm_80".into(), 32, 4, 16))
     );
+    assert_eq!(facts(&current.replace("false", "Infinity")), facts(current));
+    assert!(
+        refusal(current.replace("false", "?")).starts_with("truncated or corrupt Triton metadata")
+    );
+    assert!(refusal(r#"{"XBLOCK": 256, "num_warps": 4}"#).starts_with("JSON that is not"));
     assert_eq!(facts(r#"{"child_paths": {"k.json": "/old/k.json"}}"#), None);
 }

@@ -181,12 +181,18 @@ impl Evidence {
                 for (what, launches) in records {
                     let kernel = self
                         .kernel(what.name.as_deref().or(what.site.as_deref()).unwrap_or("kernel"));
+                    let first = what
+                        .variants
+                        .iter()
+                        .flatten()
+                        .next()
+                        .map_or(what.clone(), |first| first.clone().over(&what));
                     kernel.count(
                         launches,
-                        if what.grid.or(what.items).is_some() { launches } else { 0 },
+                        if first.grid.or(first.items).is_some() { launches } else { 0 },
                     );
-                    kernel.is_triton |= what.num_warps.is_some()
-                        && what.block_rule.is_none_or(|rule| rule == BlockRule::Recompile);
+                    kernel.is_triton |= first.num_warps.is_some()
+                        && first.block_rule.is_none_or(|rule| rule == BlockRule::Recompile);
                     kernel.recorded.push(Seen { source, what, launches });
                 }
             }
@@ -303,10 +309,18 @@ fn read_records(text: impl BufRead) -> warpfit_formats::Result<Vec<(Query, u64)>
             None => {
                 let query =
                     Query::from_json(&line).and_then(|query| query.launches().map(|_| query));
-                let invalid = |error| {
-                    Error::corrupt("launch records", format!("line {}: {error}", index + 1))
+                let invalid = |error| match records.is_empty() {
+                    // Other JSON lines can have a `device` and a `grid` too.
+                    true => Error::Unsupported(format!(
+                        "line {} is not a launch record: {error}",
+                        index + 1
+                    )),
+                    false => {
+                        Error::corrupt("launch records", format!("line {}: {error}", index + 1))
+                    }
                 };
-                records.push((query.map_err(invalid)?, 0));
+                let query = query.map_err(invalid)?;
+                records.push((query, 0));
                 *positions.entry(line).or_insert(records.len() - 1)
             }
         };

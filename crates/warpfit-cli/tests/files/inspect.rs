@@ -46,6 +46,8 @@ fn occupancy_is_given_for_the_code_that_the_device_runs() {
         [json!(["gfx1100", false, null, null]), json!(["gfx942", true, 4, "shared-memory"])]
     );
     assert_eq!(on_device("--kernel bounded --block 512")[1], json!(["gfx942", true, 0, null]));
+    let through_ptx = run("inspect nvcc/app.fatbin --device rtx5090 --kernel scale_rows").stdout;
+    assert!(through_ptx.contains("≤6 of 256"), "{through_ptx}");
     let text = run("inspect nvcc/app.fatbin --device h100 --smem 98304").stdout;
     assert!(text.contains("2 of 256        25%  shared-memory  staged_copy<512>"), "{text}");
 }

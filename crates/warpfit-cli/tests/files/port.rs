@@ -212,6 +212,7 @@ fn launch_records_bring_their_contracts() {
         {"name": "direct", "site": "src/main.rs:7", "device": "h100", "items": 5000000000, "block": 256}
         {"name": "strided", "device": "h100", "items": 5000000000, "block": 256, "indexing": "stride"}
         {"name": "own_build", "device": "h100", "grid": 8, "block": 256, "arch": "sm_90", "registers": 255, "max_threads": 256}
+        {"name": "tiles", "device": "h100", "variants": [{"name": "big", "grid": 8, "block": 64, "smem": 99000}, {"name": "small", "grid": 8, "block": 64}]}
         {"name": "warps", "device": "h100", "grid": 8, "num_warps": 32}"#;
     let outcome = pipe(records, "port - --to mi300x --json");
     let expected = [
@@ -219,12 +220,13 @@ fn launch_records_bring_their_contracts() {
         "warps: fails threads-per-block",
         "own_build: fits",
         "strided: fits",
+        "tiles: fits",
     ];
     assert_eq!(verdicts(&outcome), expected);
     let finding = &outcome.kernels()[0]["violations"][0];
     assert_eq!((&finding["source"], &finding["launches"]), (&json!("src/main.rs:7"), &json!(2)));
     let cut = pipe(&records[..records.len() - 3], "port - --to mi300x");
-    assert_eq!((cut.status, cut.stderr.contains("line 6")), (2, true), "{}", cut.stderr);
+    assert_eq!((cut.status, cut.stderr.contains("line 7")), (2, true), "{}", cut.stderr);
 }
 
 #[test]

@@ -128,37 +128,40 @@ fn write_trace(path: &Path, bytes: usize) -> u64 {
 #[ignore = "needs --release, GNU time, python3, 1 GB of disk and 8 GB of memory"]
 fn a_gigabyte_trace_is_streamed() {
     let folder = tempfile::tempdir().unwrap();
-    let (trace, peak) = (folder.path().join("trace.json"), folder.path().join("peak"));
-    let [trace_path, peak_path] = [&trace, &peak].map(|path| path.to_str().unwrap());
-    let [quarter, whole] = [250, 1000].map(|megabytes| {
-        let launches = write_trace(&trace, megabytes * 1_000_000);
-        let command = [
-            "-f",
-            "%M",
-            "-o",
-            peak_path,
+    let (trace, usage) = (folder.path().join("trace.json"), folder.path().join("usage"));
+    let trace_path = trace.to_str().unwrap();
+    // Processor time, so that other work on the machine does not count.
+    let measured = |command: &[&str]| {
+        let (output, _) =
+            timed("time", &[&["-f", "%U %S %M", "-o", usage.to_str().unwrap()], command].concat());
+        let usage: Vec<f64> = fs::read_to_string(&usage)
+            .unwrap()
+            .split_whitespace()
+            .map(|n| n.parse().unwrap())
+            .collect();
+        let (seconds, megabytes) = (usage[0] + usage[1], usage[2] * 1024.0 / 1e6);
+        println!("{}: {seconds:.2} s, {megabytes:.0} MB of memory", command[0]);
+        (output, seconds, megabytes)
+    };
+    let [quarter, whole] = [250, 1000].map(|size| {
+        let launches = write_trace(&trace, size * 1_000_000);
+        println!("{size} MB, {launches} launches");
+        let (json, seconds, megabytes) = measured(&[
             env!("CARGO_BIN_EXE_warpfit"),
             "port",
             "--json",
             trace_path,
             "--to",
             "mi300x",
-        ];
-        let (json, seconds) = timed("time", &command);
-        let kibibytes: u64 = fs::read_to_string(&peak).unwrap().trim().parse().unwrap();
-        println!(
-            "{megabytes} MB, {launches} launches: {seconds:.2} s, {} MB of memory",
-            kibibytes * 1024 / 1_000_000
-        );
+        ]);
         assert_eq!(
             serde_json::from_str::<serde_json::Value>(&json).unwrap()["launches_with_geometry"],
             launches
         );
-        assert!(kibibytes * 1024 < 100_000_000);
+        assert!(megabytes < 100.0);
         seconds
     });
     let load = "import json, os, sys; trace = json.load(open(sys.argv[1])); os._exit(0)";
-    let (_, python) = timed("python3", &["-c", load, trace_path]);
-    println!("json.load: {python:.2} s");
+    let (_, python, _) = measured(&["python3", "-c", load, trace_path]);
     assert!(python > 3.0 * whole && whole < 6.0 * quarter);
 }

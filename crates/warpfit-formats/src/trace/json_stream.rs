@@ -170,7 +170,7 @@ fn without_position(error: &serde_json::Error) -> String {
 ///
 /// Profilers write their JSON by hand, and let through `inf`, `nan`, control characters and the
 /// backslashes of Windows paths. The copy has these made legal.
-fn mend(text: &str) -> Option<(String, usize)> {
+pub(crate) fn mend(text: &str) -> Option<(String, usize)> {
     let (mut mended, mut rest) = (String::new(), text);
     let (mut depth, mut in_string) = (0usize, false);
     loop {

@@ -1,7 +1,7 @@
 //! The launches that a profiler recorded, grouped by kernel.
 
 mod columns;
-mod json_stream;
+pub(crate) mod json_stream;
 pub(crate) mod kineto;
 mod number;
 mod row;

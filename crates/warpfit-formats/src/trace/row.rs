@@ -119,8 +119,8 @@ impl Launch {
 
 /// `sm_90` from `9.0`, which a spreadsheet may have made `9,0` or `9`.
 fn sm_arch(capability: &str) -> Option<String> {
-    let (major, minor) = capability.split_once(['.', ',']).unwrap_or((capability, "0"));
-    Some(format!("sm_{}{}", major.parse::<u8>().ok()?, minor.chars().next()?.to_digit(10)?))
+    let version: f64 = capability.replace(',', ".").parse().ok()?;
+    (1.0..100.0).contains(&version).then(|| format!("sm_{:.0}", version * 10.0))
 }
 
 pub(super) fn describe(title: &str, cell: &str, problem: Problem) -> String {

@@ -19,7 +19,7 @@ pub(super) struct Tally {
 struct Counted {
     kernel: TracedKernel,
     /// For each measure, the largest of the shapes that found no room in the list.
-    largest: Vec<Shape>,
+    largest: Vec<(u64, Shape)>,
 }
 
 impl Tally {
@@ -43,10 +43,10 @@ impl Tally {
         } else if kernel.shapes.len() < MAX_SHAPES_PER_KERNEL {
             kernel.shapes.push((shape, launches));
         } else {
-            largest.resize(MEASURES, shape);
-            for (measure, size) in measures(&shape).into_iter().enumerate() {
-                if size > measures(&largest[measure])[measure] {
-                    largest[measure] = shape;
+            largest.resize(MEASURES, (0, shape));
+            for (record, size) in largest.iter_mut().zip(measures(&shape)) {
+                if size > record.0 {
+                    *record = (size, shape);
                 }
             }
         }
@@ -55,7 +55,7 @@ impl Tally {
     pub fn finish(mut self, is_triton: impl Fn(&str) -> bool) -> Vec<TracedKernel> {
         for (name, index) in self.index {
             let Counted { kernel, largest } = &mut self.kernels[index];
-            for shape in largest {
+            for (_, shape) in largest {
                 if kernel.shapes.iter().all(|(known, _)| known != shape) {
                     kernel.shapes.push((*shape, 1));
                 }

@@ -110,7 +110,7 @@ fn doubt_about(violation: &Violation, shape: &Shape) -> String {
             "the trace records only part of its shared memory".to_owned()
         }
         (Some(shared), _) => format!(
-            "the profiler rounded its shared memory, which is {} to {} bytes where {} fit: export sizes in bytes",
+            "the profiler rounded its shared memory, which is {} to {} bytes where {} fit: export sizes in bytes (nsys: --format csv:mem=B; ncu: --print-units base)",
             Grouped(shared.least),
             Grouped(shared.most),
             Grouped(violation.limit())
