@@ -224,8 +224,8 @@ impl LaunchPlanner {
                 Ok(outline) if position == 0 => return Ok((outline, kernel)),
                 Ok(mut outline) => {
                     outline.variant = position;
-                    outline.passed_over = passed_over;
-                    outline.chosen = Some(name());
+                    outline.notes_mut().passed_over = passed_over;
+                    outline.notes_mut().chosen = name();
                     return Ok((outline, kernel));
                 }
                 Err(PlanError::Refused(report)) => {
@@ -259,7 +259,7 @@ impl LaunchPlanner {
                     let ours = own.adjustments();
                     let only_there =
                         theirs.adjustments().into_iter().filter(|theirs| !ours.contains(theirs));
-                    own.cautions.elsewhere.extend(only_there.map(|adjustment| Warning {
+                    own.notes_mut().warnings.extend(only_there.map(|adjustment| Warning {
                         rule: adjustment.rule,
                         message: format!("on {target} the plan has {}", adjustment.change),
                     }));
@@ -267,7 +267,7 @@ impl LaunchPlanner {
                 Err(PlanError::Refused(report)) if report.violations.is_empty() => {
                     own.unchecked = own.unchecked.with(Rule::Residency);
                     let message = report.undecided().unwrap_or_default().to_owned();
-                    own.cautions.elsewhere.push(Warning { rule: Rule::Residency, message });
+                    own.notes_mut().warnings.push(Warning { rule: Rule::Residency, message });
                 }
                 Err(PlanError::Refused(report)) => match &mut refusal {
                     Some(first) => first.violations.extend(report.violations),
@@ -331,10 +331,10 @@ fn finish(outline: Outline, kernel: &Kernel) -> Result<Plan, PlanError> {
 
 #[cold]
 fn log_adjustments(outline: &Outline, kernel: &Kernel) {
-    for variant in &outline.passed_over {
+    for variant in &outline.notes().passed_over {
         log::info!("{variant}");
     }
-    for warning in &outline.cautions.elsewhere {
+    for warning in &outline.notes().warnings {
         log::info!("{}: {warning}", kernel.name());
     }
     for adjustment in outline.adjustments() {

@@ -23,6 +23,7 @@ fn main() -> Result<()> {
     let module = warpfit::cuda::load(&context, warpfit::compile(&source, device.arch())?.code())?;
     let stream = context.new_stream()?;
     println!("{device}");
-    overhead::run(&stream, &module)?;
+    overhead::launches(&stream, &module)?;
+    overhead::plans(&stream, &module)?;
     choice::run(&stream, &module)
 }

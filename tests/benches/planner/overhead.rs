@@ -13,6 +13,7 @@ use crate::{Result, median};
 
 /// Few enough that the driver's queue never fills, which would time the GPU.
 const LAUNCHES: u32 = 200;
+const PLANS: u32 = 1_000;
 const ROUNDS: usize = 600;
 
 fn nanoseconds(calls: u32, mut call: impl FnMut() -> Result<()>) -> Result<f64> {
@@ -21,10 +22,13 @@ fn nanoseconds(calls: u32, mut call: impl FnMut() -> Result<()>) -> Result<f64> 
     Ok(start.elapsed().as_secs_f64() * 1e9 / f64::from(calls))
 }
 
-pub fn run(stream: &Arc<CudaStream>, module: &Arc<CudaModule>) -> Result<()> {
+fn contract() -> Contract {
+    Contract::new().items_per_thread(1).block(BlockRule::AnyWarps).index_width(IndexWidth::U64)
+}
+
+pub fn launches(stream: &Arc<CudaStream>, module: &Arc<CudaModule>) -> Result<()> {
     let function = module.load_function("tiny")?;
-    let contract =
-        Contract::new().items_per_thread(1).block(BlockRule::AnyWarps).index_width(IndexWidth::U64);
+    let contract = contract();
     let kernel = stream.declare(&function, contract)?;
     let (mut y, x, n) = (stream.alloc_zeros::<f32>(256)?, stream.alloc_zeros::<f32>(1)?, 256_u64);
     let config = LaunchConfig { grid_dim: (1, 1, 1), block_dim: (256, 1, 1), shared_mem_bytes: 0 };
@@ -102,39 +106,49 @@ pub fn run(stream: &Arc<CudaStream>, module: &Arc<CudaModule>) -> Result<()> {
     }
     println!("\nHost time of a launch: medians of {ROUNDS} interleaved rounds of {LAUNCHES}");
     for (name, own) in names.iter().zip(&times) {
-        let ratio = median(own.iter().zip(&times[0]).map(|(own, raw)| own / raw).collect());
-        println!("  {name:<18} {:>6.0} ns  {ratio:.3} of raw", median(own.clone()));
+        println!("{}", row(name, own, &times[0]));
     }
 
-    println!("\nHost time of a plan: medians of 31 rounds of 20,000");
-    let time = |name: &str, call: &mut dyn FnMut() -> Result<()>| -> Result<()> {
-        let times = (0..31).map(|_| nanoseconds(20_000, &mut *call)).collect::<Result<_>>()?;
-        let allocations = allocations::during(|| drop(call()));
-        println!("  {name:<34} {:>6.1} ns  {allocations} allocations", median(times));
-        Ok(())
+    Ok(())
+}
+
+pub fn plans(stream: &Arc<CudaStream>, module: &Arc<CudaModule>) -> Result<()> {
+    let function = module.load_function("tiny")?;
+    let declared = stream.declare(&function, contract().stride(Axis::X))?;
+    let (planner, kernel) = (declared.planner(), declared.kernels().next().ok_or("no kernel")?);
+    let cases = [
+        ("driver's occupancy query", None),
+        ("stated block, items", Some(Request::for_items(1_000_003).block(256))),
+        ("stated block and grid", Some(Request::for_grid([64, 64]).block(256).smem(1024))),
+        ("stated block, grid capped", Some(Request::for_items(1 << 40).block(256))),
+        ("stated block, block clamped", Some(Request::for_items(1_000_003).block(2048))),
+        ("open block", Some(Request::for_items(1_000_003))),
+    ];
+    let call = |case: usize| -> Result<()> {
+        let succeeded = match black_box(&cases[case].1) {
+            Some(request) => {
+                black_box(&black_box(planner).plan(black_box(kernel), request)).is_ok()
+            }
+            None => function.occupancy_max_active_blocks_per_multiprocessor(256, 0, None).is_ok(),
+        };
+        if succeeded { Ok(()) } else { Err(cases[case].0.into()) }
     };
-    time("driver's occupancy query", &mut || {
-        black_box(function.occupancy_max_active_blocks_per_multiprocessor(
-            black_box(256),
-            0,
-            None,
-        )?);
-        Ok(())
-    })?;
-    let facts = kernel.kernels().next().ok_or("no kernel")?;
-    let strided = facts.with_contract(contract.stride(Axis::X));
-    for (name, kernel_facts, request) in [
-        ("plan, stated block", facts, Request::for_items(1_000_003).block(256)),
-        ("plan, stated block and grid", facts, Request::for_grid([64, 64]).block(256).smem(1024)),
-        ("plan, stated block, grid capped", &strided, Request::for_items(1 << 40).block(256)),
-        ("plan, stated block, block clamped", facts, Request::for_items(1_000_003).block(2048)),
-        ("plan, open block", facts, Request::for_items(1_000_003)),
-    ] {
-        time(name, &mut || {
-            let plan =
-                black_box(kernel.planner()).plan(black_box(kernel_facts), black_box(&request));
-            black_box(&plan).as_ref().map(drop).map_err(|error| error.to_string().into())
-        })?;
+    let mut times = cases.map(|_| Vec::new());
+    for _ in 0..ROUNDS {
+        for (case, times) in times.iter_mut().enumerate() {
+            times.push(nanoseconds(PLANS, || call(case))?);
+        }
+    }
+    println!("\nHost time of a plan: medians of {ROUNDS} interleaved rounds of {PLANS}");
+    for (case, own) in times.iter().enumerate() {
+        let allocations = allocations::during(|| drop(call(case)));
+        println!("{}  {allocations} allocations", row(cases[case].0, own, &times[0]));
     }
     Ok(())
+}
+
+/// The host's speed drifts, so the ratio is taken round by round.
+fn row(name: &str, times: &[f64], baseline: &[f64]) -> String {
+    let ratio = median(times.iter().zip(baseline).map(|(own, base)| own / base).collect());
+    format!("  {name:<28} {:>6.0} ns  {ratio:.3} of the first", median(times.to_vec()))
 }

@@ -58,6 +58,10 @@ impl Arch {
     /// Whether code compiled for `self` runs on a GPU of architecture `device`.
     #[inline]
     pub fn runs_on(self, device: Self) -> bool {
+        self == device || self.runs_on_other(device)
+    }
+
+    fn runs_on_other(self, device: Self) -> bool {
         match (self.0, device.0) {
             (Target::Sm { major, minor, scope, ptx }, Target::Sm { major: on, minor: sub, .. }) => {
                 match scope {

@@ -9,7 +9,9 @@ impl Case<'_> {
     #[inline(always)]
     pub(crate) fn kernel_faults(&self, report: &mut impl FnMut(Fault)) {
         let Self { limits, facts, contract, .. } = self;
-        if let Some(arch) = facts.arch.filter(|arch| !arch.runs_on(self.device.arch())) {
+        if let Some(arch) = facts.arch
+            && !arch.runs_on(self.device.arch())
+        {
             report(Breach::Arch.with(arch.number(), self.device.arch().number()));
         }
         if let Lanes::Exactly(assumed) = contract.lanes

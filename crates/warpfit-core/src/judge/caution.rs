@@ -11,7 +11,7 @@ use crate::{
 const NEAR_2P31: u128 = 1 << 30;
 
 /// Warnings as bare data: they are put into words only when someone reads them.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Cautions {
     /// The work over all axes, if an index of it may overflow.
     large_work: Option<u64>,
@@ -19,8 +19,6 @@ pub(crate) struct Cautions {
     large_static_smem: bool,
     pub zero_grid: bool,
     policy_lacks_sm_count: bool,
-    /// About extra targets.
-    pub elsewhere: Vec<Warning>,
 }
 
 impl Cautions {
@@ -65,7 +63,7 @@ impl Cautions {
         ];
         let own =
             own.into_iter().filter_map(|(rule, message)| Some(Warning { rule, message: message? }));
-        own.chain(self.elsewhere.iter().cloned()).collect()
+        own.collect()
     }
 }
 
@@ -92,7 +90,6 @@ impl Case<'_> {
             policy_lacks_sm_count: limits.sm_count.is_none()
                 && matches!(request.policy, GridPolicy::Always | GridPolicy::Fill)
                 && contract.indexing.contains(&Indexing::Stride),
-            elsewhere: Vec::new(),
         }
     }
 

@@ -21,9 +21,10 @@ impl Ceiling {
     }
 
     #[inline(always)]
-    fn test(self, blocks: u128, report: &mut impl FnMut(Fault)) {
-        let requested = times(blocks, self.weight).saturating_add(self.base);
-        self.breach.if_above(requested, self.limit, report);
+    fn test(ceiling: Option<Self>, blocks: u128, report: &mut impl FnMut(Fault)) {
+        if let Some(Self { breach, weight, base, limit }) = ceiling {
+            breach.if_above(times(blocks, weight).saturating_add(base), limit, report);
+        }
     }
 
     pub fn most_blocks(self) -> u64 {
@@ -48,30 +49,32 @@ impl Case<'_> {
     /// The limits on a single launch, which a cap or slices can cure.
     #[inline(always)]
     pub(crate) fn launch_faults(&self, shape: &Shape, grid: Dim3, report: &mut impl FnMut(Fault)) {
-        each_axis!(|axis| self
-            .axis_ceilings(shape, axis, |ceiling| ceiling.test(grid[axis].into(), report)));
-        if let Some(ceiling) = self.thread_ceiling(shape) {
-            ceiling.test(grid.product(), report);
-        }
+        each_axis!(|axis| {
+            let [by_grid, by_threads, by_index] = self.axis_ceilings(shape, axis);
+            Ceiling::test(by_grid, grid[axis].into(), report);
+            Ceiling::test(by_threads, grid[axis].into(), report);
+            Ceiling::test(by_index, grid[axis].into(), report);
+        });
+        Ceiling::test(self.thread_ceiling(shape), grid.product(), report);
         if let Some(at_most) = self.residency(shape).and_then(|residency| residency.at_most) {
             Breach::Residency.if_above(grid.product(), at_most, report);
         }
     }
 
     #[inline(always)]
-    pub(crate) fn axis_ceilings(&self, shape: &Shape, axis: Axis, mut each: impl FnMut(Ceiling)) {
-        each(Ceiling::new(Breach::GridDim(axis), 1_u64, self.limits.max_grid[axis]));
-        if let Some(limit) = self.limits.max_threads_per_axis {
-            each(Ceiling::new(Breach::ThreadsPerAxis(axis), shape.block[axis], limit));
-        }
-        if let (Indexing::Stride, Some(width)) = (self.indexing(axis), self.contract.index_width) {
+    pub(crate) fn axis_ceilings(&self, shape: &Shape, axis: Axis) -> [Option<Ceiling>; 3] {
+        let by_grid = Ceiling::new(Breach::GridDim(axis), 1_u64, self.limits.max_grid[axis]);
+        let by_threads = (self.limits.max_threads_per_axis)
+            .map(|limit| Ceiling::new(Breach::ThreadsPerAxis(axis), shape.block[axis], limit));
+        let by_index = match (self.indexing(axis), self.contract.index_width) {
             // The loop's last increment must not wrap.
-            let base = self.work(shape, axis).saturating_sub(1);
-            each(Ceiling {
-                base,
+            (Indexing::Stride, Some(width)) => Some(Ceiling {
+                base: self.work(shape, axis).saturating_sub(1),
                 ..Ceiling::new(Breach::StrideIndex(axis), shape.tile[axis], width.max_index())
-            });
-        }
+            }),
+            _ => None,
+        };
+        [Some(by_grid), by_threads, by_index]
     }
 
     #[inline(always)]

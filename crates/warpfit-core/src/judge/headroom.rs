@@ -37,7 +37,9 @@ impl Case<'_> {
         };
         // A y or z of one block is an axis that the kernel does not use, so it will not grow.
         for axis in AXES.into_iter().filter(|&axis| axis == Axis::X || grid[axis] > 1) {
-            self.axis_ceilings(&shape, axis, |ceiling| note(ceiling, grid[axis].into()));
+            for ceiling in self.axis_ceilings(&shape, axis).into_iter().flatten() {
+                note(ceiling, grid[axis].into());
+            }
         }
         if let Some(ceiling) = self.thread_ceiling(&shape) {
             note(ceiling, grid.product());

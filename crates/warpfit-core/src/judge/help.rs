@@ -149,7 +149,7 @@ impl Case<'_> {
         match self.indexing(axis) {
             Indexing::Direct => format!(
                 "{fits}, but a smaller grid drops work unless the kernel is written for it: declare \
-                 stride or offset indexing on {axis}, or give it a twin"
+                 stride or offset indexing on {axis}, or use a twin"
             ),
             _ if self.request.policy == GridPolicy::Never => {
                 format!("{fits}, but the grid policy is `never`")

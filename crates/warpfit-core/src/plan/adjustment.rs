@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::Outline;
+use super::{Notes, Outline};
 use crate::dim::AXES;
 use crate::{Axis, Grouped, Rule};
 
@@ -63,28 +63,24 @@ impl fmt::Display for Adjustment {
 impl Outline {
     #[inline]
     pub(crate) fn is_repaired(&self) -> bool {
-        let asked = &self.asked;
-        self.launch_count != 0
-            && (asked.block != self.block
-                || asked.grid != self.grid
-                || self.launch_count > 1
-                || self.variant != 0)
+        self.launch_count != 0 && (self.asked.is_some() || self.variant != 0)
     }
 
     pub(crate) fn adjustments(&self) -> Vec<Adjustment> {
-        let asked = &self.asked;
+        let Notes { passed_over, chosen, .. } = self.notes();
         let mut all = Vec::new();
         let mut add = |cause: Option<Rule>, changed: bool, change| {
             all.extend(cause.filter(|_| changed).map(|rule| Adjustment { rule, change }));
         };
-        let broken = self.passed_over.iter().flat_map(|variant| &variant.violations).next();
-        if let Some((first, chosen)) = self.passed_over.first().zip(self.chosen.clone()) {
+        let broken = passed_over.iter().flat_map(|variant| &variant.violations).next();
+        if let Some(first) = passed_over.first() {
             add(
                 broken.map(|violation| violation.rule),
                 true,
-                Change::Variant { from: first.name.clone(), to: chosen },
+                Change::Variant { from: first.name.clone(), to: chosen.clone() },
             );
         }
+        let Some(asked) = &self.asked else { return all };
         for axis in AXES {
             let (from, to) = (asked.block[axis], self.block[axis]);
             let change = match asked.counts_warps {

@@ -52,9 +52,8 @@ impl Case<'_> {
     }
 
     pub(crate) fn axis_cap(&self, shape: &Shape, axis: Axis) -> Cap {
-        let mut least = (u64::MAX, Rule::GridDim);
-        self.axis_ceilings(shape, axis, |ceiling| least = least.min(cap_of(ceiling)));
-        least
+        let caps = self.axis_ceilings(shape, axis).into_iter().flatten().map(cap_of);
+        caps.fold((u64::MAX, Rule::GridDim), Cap::min)
     }
 
     /// The most blocks in one launch.

@@ -47,9 +47,8 @@ pub(crate) struct Outline {
     pub device: u64,
     pub kernel: u64,
     pub variant: usize,
-    pub passed_over: Vec<PassedOver>,
-    /// The chosen variant's name, if another was preferred.
-    pub chosen: Option<String>,
+    /// Few plans have any, and the others should not pay to build and drop them.
+    notes: Option<Box<Notes>>,
     pub cautions: Cautions,
     pub unchecked: RuleSet,
     pub needs_recompile: bool,
@@ -64,7 +63,29 @@ pub(crate) struct Outline {
     indexing: [Indexing; 3],
     cluster: Option<Dim3>,
     cooperative: bool,
-    asked: Asked,
+    /// `None` if nothing was repaired.
+    asked: Option<Asked>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Notes {
+    pub passed_over: Vec<PassedOver>,
+    /// The chosen variant's name, if another was preferred.
+    pub chosen: String,
+    /// About extra targets.
+    pub warnings: Vec<Warning>,
+}
+
+impl Outline {
+    pub fn notes(&self) -> &Notes {
+        static NONE: Notes =
+            Notes { passed_over: Vec::new(), chosen: String::new(), warnings: Vec::new() };
+        self.notes.as_deref().unwrap_or(&NONE)
+    }
+
+    pub fn notes_mut(&mut self) -> &mut Notes {
+        self.notes.get_or_insert_default()
+    }
 }
 
 /// The launch before its repairs, and the rule behind each repair.
@@ -139,7 +160,7 @@ impl<Stage> Plan<Stage> {
 
     /// The preferred variants that were not taken.
     pub fn passed_over(&self) -> &[PassedOver] {
-        &self.outline.passed_over
+        &self.outline.notes().passed_over
     }
 
     /// Each change to the launch as written, with its rule.
@@ -149,7 +170,7 @@ impl<Stage> Plan<Stage> {
 
     /// What breaks no rule, but may be wrong.
     pub fn warnings(&self) -> Vec<Warning> {
-        self.outline.cautions.warnings()
+        [self.outline.cautions.warnings(), self.outline.notes().warnings.clone()].concat()
     }
 
     /// The rules that could not be judged in full.

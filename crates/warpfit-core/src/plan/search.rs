@@ -172,8 +172,7 @@ impl Case<'_> {
             device: self.device.fingerprint(),
             kernel: self.kernel.fingerprint(),
             variant: 0,
-            passed_over: Vec::new(),
-            chosen: None,
+            notes: None,
             cautions: self.cautions(&asked, Some(asked_grid)),
             unchecked: self.unchecked(true, true),
             needs_recompile: self.contract.block == BlockRule::Recompile
@@ -187,7 +186,7 @@ impl Case<'_> {
             indexing: self.contract.indexing,
             cluster: self.cluster(),
             cooperative: self.contract.cooperative,
-            asked: Asked {
+            asked: (!is_untouched || layout.slice_cause.is_some()).then(|| Asked {
                 block: asked.block,
                 smem: asked.smem,
                 grid: asked_grid,
@@ -195,7 +194,7 @@ impl Case<'_> {
                 block_cause,
                 grid_causes: layout.grid_causes,
                 slice_cause: layout.slice_cause,
-            },
+            }),
         }
     }
 
