@@ -9,5 +9,9 @@ macro_rules! pages {
 
 pages! {
     contracts = "docs/contracts.md",
+    hip = "docs/hip.md",
+    testing = "docs/testing.md",
+    twins = "docs/twins.md",
+    workloads = "docs/workloads.md",
     wrapping = "docs/wrapping.md",
 }

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
-use crate::hip;
 use crate::process::{cargo, run};
+use crate::{hip, python};
 
 pub fn run_all() -> Result<()> {
     step("fmt --all --check")?;
@@ -16,7 +16,8 @@ pub fn run_all() -> Result<()> {
         .env("RUSTDOCFLAGS", "--deny warnings"))?;
     // The README's test command.
     step("test --workspace")?;
-    hip::Test::default().run()
+    hip::Test::default().run()?;
+    python::Checks::default().run()
 }
 
 fn step(arguments: &str) -> Result<()> {

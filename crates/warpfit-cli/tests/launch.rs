@@ -155,6 +155,18 @@ fn twins_policies_and_slices() {
 
 #[test]
 fn an_open_block_follows_the_row_and_the_kernel() {
+    // 1,024 threads would leave a third of an RTX 3090's 1,536 unused.
+    expect(
+        "plan --device rtx3090 --items 8192 --row-len 32768",
+        0,
+        json!({"launches/0/block/0": 512}),
+    );
+    expect(
+        "plan --device rtx3090 --items 8 --row-len 32768",
+        0,
+        json!({"launches/0/block/0": 1024}),
+    );
+    expect("plan --device h100 --items 1e9 --smem 100000", 0, json!({"launches/0/block/0": 1024}));
     expect(
         "plan --device h100 --items 16 --row-len 20",
         0,

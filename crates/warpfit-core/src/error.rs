@@ -9,6 +9,7 @@ pub struct InvalidInput(Box<str>);
 
 impl InvalidInput {
     /// An error that says `message`.
+    #[doc(hidden)]
     #[cold]
     pub fn new(message: impl Into<Box<str>>) -> Self {
         Self(message.into())
@@ -16,7 +17,7 @@ impl InvalidInput {
 }
 
 /// Why [`LaunchPlanner::plan`](crate::LaunchPlanner::plan) gave nothing to launch.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, thiserror::Error)]
 #[non_exhaustive]
 pub enum PlanError {
     /// No allowed repair fits, or a stated need cannot be decided. The report says which.
@@ -38,6 +39,13 @@ impl PlanError {
             Self::Refused(report) => Some(report),
             _ => None,
         }
+    }
+}
+
+/// The same as `Display`, because `unwrap` and `main` show errors this way.
+impl std::fmt::Debug for PlanError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        std::fmt::Display::fmt(self, f)
     }
 }
 

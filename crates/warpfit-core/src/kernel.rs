@@ -117,6 +117,7 @@ impl Kernel {
     }
 
     /// A kernel that a driver knows as `handle`, which tells it from others that look the same.
+    #[doc(hidden)]
     pub fn loaded(name: &str, handle: usize, facts: Facts, contract: Contract) -> Self {
         Self::assemble(name.into(), handle, facts, contract)
     }

@@ -23,6 +23,7 @@
 #![forbid(unsafe_code)]
 
 #[cfg(feature = "serde")]
+#[doc(hidden)]
 pub mod batch;
 mod contract;
 mod device;
@@ -53,5 +54,6 @@ pub use planner::LaunchPlanner;
 pub use report::{Report, Verdict, Violation, Warning};
 pub use request::{Block, GridPolicy, Request};
 pub use rule::{Rule, RuleSet};
+#[doc(hidden)]
 pub use text::Grouped;
 pub use variant::{PassedOver, Variant};

@@ -71,6 +71,7 @@ impl LaunchPlanner {
 
     /// What is still known of this device's `kernel` once it is compiled for `target`. It is the
     /// kernel that an [extra target](Self::also) is judged with.
+    #[doc(hidden)]
     pub fn kernel_on(&self, target: &Device, kernel: &Kernel, request: &Request) -> Kernel {
         Case::new(&self.device, kernel, request).kernel_on(target)
     }

@@ -32,6 +32,7 @@ impl<'a> Variant<'a> {
     }
 
     /// The first need that does not hold.
+    #[doc(hidden)]
     pub fn unmet_need(&self) -> Option<&'a str> {
         self.unmet_need
     }

@@ -1,5 +1,6 @@
 //! Requests and results as JSON: the lines of `warpfit check --batch`, launch records, and the
-//! keywords of the Python package. docs/formats.md lists the keys.
+//! keywords of the Python package. The JSON is stable, and docs/cli.md lists it. These types are
+//! internal to warpfit, and may change in any release.
 //!
 //! ```
 //! use warpfit_core::Device;

@@ -14,16 +14,22 @@ use crate::{Axis, Grouped, Rule};
 #[expect(missing_docs, reason = "`from`, `to` and `axis` explain themselves")]
 pub enum Change {
     /// The warps of a block.
+    #[non_exhaustive]
     NumWarps { from: u64, to: u64 },
     /// The threads along one axis of the block.
+    #[non_exhaustive]
     Block { axis: Axis, from: u64, to: u64 },
     /// The bytes of dynamic shared memory, which followed the block.
+    #[non_exhaustive]
     Smem { from: u64, to: u64 },
     /// The blocks along one axis of the grid.
+    #[non_exhaustive]
     Grid { axis: Axis, from: u64, to: u64 },
     /// The number of launches.
+    #[non_exhaustive]
     Launches { from: u64, to: u64 },
     /// The variant, by name.
+    #[non_exhaustive]
     Variant { from: String, to: String },
 }
 

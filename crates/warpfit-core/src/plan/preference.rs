@@ -2,7 +2,7 @@
 
 use crate::dim::saturate;
 use crate::judge::Case;
-use crate::{Axis, Dim3, occupancy};
+use crate::{Axis, Dim3, Resource, occupancy};
 
 /// Smaller blocks finish faster than they can be issued; larger ones idle while they drain.
 const ELEMENTWISE_THREADS: u64 = 256;
@@ -28,16 +28,32 @@ impl Case<'_> {
             let shape = self.shape(Dim3::ONE.with(axis, threads));
             occupancy::occupancy(self.limits, self.facts, shape.threads, shape.smem)
         };
-        // Shared memory that is the same for any block can leave an SM with few warps.
         let (mut best, mut occupancy) = (target, resident(target));
-        while occupancy.limited_by == crate::Resource::SharedMemory && best * 2 <= largest {
-            let doubled = resident(best * 2);
-            if doubled.warps_per_sm <= occupancy.warps_per_sm {
-                break;
+        loop {
+            let (next, gain) = match occupancy.limited_by {
+                // Shared memory that is the same for any block can leave an SM with few warps.
+                Resource::SharedMemory => (best * 2, 0),
+                // So can a large block that does not divide an SM's warps or registers.
+                _ if best > ELEMENTWISE_THREADS && self.fills_the_device(best, axis) => {
+                    (best / 2, occupancy.warps_per_sm / 4)
+                }
+                _ => return best,
+            };
+            let then = resident(next);
+            if !(self.lanes..=largest).contains(&next)
+                || then.warps_per_sm <= occupancy.warps_per_sm + gain
+            {
+                return best;
             }
-            (best, occupancy) = (best * 2, doubled);
+            (best, occupancy) = (next, then);
         }
-        best
+    }
+
+    fn fills_the_device(&self, threads: u64, axis: Axis) -> bool {
+        let grid = self.grid_for(&self.shape(Dim3::ONE.with(axis, threads)));
+        grid.is_some_and(|grid| {
+            grid.product().saturating_mul(threads.into()) >= self.resident_threads().into()
+        })
     }
 
     fn resident_threads(&self) -> u64 {
