@@ -4,6 +4,8 @@
 //! Use the types at the top level through `warpfit`, `warpfit-cuda` or `warpfit-hip`. The modules
 //! are for those crates, and may change in any release.
 
+#[cfg(feature = "cudarc")]
+mod cudarc_error;
 mod declared;
 mod error;
 mod source;
