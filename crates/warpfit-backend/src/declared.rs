@@ -7,7 +7,7 @@ use std::sync::Arc;
 use warpfit_core::{Contract, Kernel, LaunchPlanner, Limits, Plan, Request, Variant};
 
 use crate::runtime::Function;
-use crate::wrap::{Site, with_driver_residency};
+use crate::wrap::{Site, log_plan, with_driver_residency};
 use crate::{Error, Result, hooks};
 
 type Adapt = Arc<dyn Fn(Request) -> Request + Send + Sync>;
@@ -203,6 +203,9 @@ impl DeclaredKernel {
         } else {
             self.planner.choose(variants)
         };
+        if let Ok(plan) = &planned {
+            log_plan(self.name(), site, plan);
+        }
         planned.map_err(|cause| Error::refused(self.name(), site, cause))
     }
 

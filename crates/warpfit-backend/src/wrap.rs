@@ -2,7 +2,10 @@
 
 use std::panic::Location;
 
-use warpfit_core::{Contract, Kernel, Launch, LaunchPlanner, Request, Variant, Verdict};
+use log::Level;
+use warpfit_core::{
+    Contract, Kernel, Launch, LaunchPlanner, Plan, Request, RuleSet, Variant, Verdict, Warning,
+};
 
 use crate::runtime::{Function, RawArg};
 use crate::{Error, Result, hooks};
@@ -28,7 +31,8 @@ pub fn check(
         function.kernel()
     };
     record(planner, kernel, request, site)?;
-    let has_work = planner.fits(kernel, request) || judge(planner, kernel, request, site)?;
+    let is_settled = !log::log_enabled!(Level::Warn) && planner.fits(kernel, request);
+    let has_work = is_settled || judge(planner, kernel, request, site)?;
     if has_work {
         function.prepare(request.smem.unwrap_or(0))?;
     }
@@ -39,13 +43,29 @@ pub fn check(
 fn judge(planner: &LaunchPlanner, kernel: &Kernel, request: &Request, site: Site) -> Result<bool> {
     let report = planner.check(kernel, request);
     match report.verdict() {
-        Verdict::Fails => Err(Error::refused(kernel.name(), site, report.into())),
-        Verdict::Empty => Ok(false),
+        Verdict::Fails => return Err(Error::refused(kernel.name(), site, report.into())),
+        Verdict::Empty => return Ok(false),
         // Only an extra target can leave it undecided, and the driver has the last word here.
-        _ => {
-            log::warn!("{} at {site}: {report}", kernel.name());
-            Ok(true)
-        }
+        Verdict::Unknown => log::warn!("`{}` at {site}: {report}", kernel.name()),
+        _ => {}
+    }
+    log_doubts(kernel.name(), site, &report.warnings(), report.unchecked());
+    Ok(true)
+}
+
+/// A wrapped launch has no report to read, so what it could not vouch for goes to the log.
+#[cold]
+fn log_doubts(kernel: &str, site: Site, warnings: &[Warning], unchecked: RuleSet) {
+    for warning in warnings {
+        log::warn!("`{kernel}` at {site}: {warning}");
+    }
+    log::debug!("`{kernel}` at {site}: unchecked: {unchecked}");
+}
+
+#[inline]
+pub(crate) fn log_plan(kernel: &str, site: Site, plan: &Plan) {
+    if log::log_enabled!(Level::Warn) {
+        log_doubts(kernel, site, &plan.warnings(), plan.unchecked());
     }
 }
 
@@ -63,11 +83,12 @@ pub fn config(
     }
     record(planner, &kernel, request, site)?;
     let refused = |cause| Error::refused(kernel.name(), site, cause);
-    let mut plan = planner.plan(&kernel, request).map_err(refused)?;
-    if plan.launch_count() > 1 {
-        // A smaller block may do without slices; if not, the refusal says how many it takes.
-        plan = planner.clone().max_launches(1).plan(&kernel, request).map_err(refused)?;
+    let plan = match contract.takes_slice() {
+        true => planner.clone().max_launches(1).plan(&kernel, request),
+        false => planner.plan(&kernel, request),
     }
+    .map_err(refused)?;
+    log_plan(kernel.name(), site, &plan);
     let Some(launch) = plan.launches().next() else { return Ok(None) };
     if launch.cluster.is_some() && launch.cluster != kernel.facts().required_cluster {
         let problem =

@@ -335,9 +335,6 @@ fn log_adjustments(outline: &Outline, kernel: &Kernel) {
     for variant in &outline.notes().passed_over {
         log::info!("{variant}");
     }
-    for warning in &outline.notes().warnings {
-        log::info!("{}: {warning}", kernel.name());
-    }
     for adjustment in outline.adjustments() {
         log::info!("{}: {adjustment}", kernel.name());
     }
