@@ -28,6 +28,8 @@ pub struct Report {
     pub unreadable: Vec<Problem>,
     pub unrelated_files: u64,
     pub smem_limit: u64,
+    #[serde(skip)]
+    lacks_code: bool,
 }
 
 /// `1 kernel`, `1,024 kernels`.
@@ -47,12 +49,14 @@ impl Report {
         let total = |count: fn(&super::evidence::KernelEvidence) -> u64| {
             evidence.kernels.values().map(count).fold(0, u64::saturating_add)
         };
+        let missing_code = missing_code(target, &evidence);
         let mut report = Self {
+            lacks_code: missing_code.is_some(),
             device: target.name().to_owned(),
             answer: String::new(),
             launches: total(|kernel| kernel.launches),
             launches_with_geometry: total(|kernel| kernel.launches_with_geometry),
-            warnings: missing_code(target, &evidence).into_iter().collect(),
+            warnings: missing_code.into_iter().collect(),
             not_checked: blind_spots(target, &evidence, &kernels),
             kernels,
             ignored,
@@ -78,6 +82,8 @@ impl Report {
     pub fn outcome(&self) -> Verdict {
         if self.count(Verdict::Fails) > 0 {
             Verdict::Fails
+        } else if self.lacks_code && self.count(Verdict::Fits) == 0 {
+            Verdict::Unknown
         } else if self.count(Verdict::Unknown) < self.kernels.len()
             || (self.kernels.is_empty() && !self.ignored.is_empty())
         {
@@ -100,6 +106,9 @@ impl Report {
             ),
             Verdict::Unknown if self.kernels.is_empty() => {
                 format!("Nothing could be judged for {device}: the input holds no kernel")
+            }
+            Verdict::Unknown if self.lacks_code => {
+                format!("This code must be rebuilt for {device}, and its launches are not known")
             }
             Verdict::Unknown => format!("Nothing could be decided for {device}: {all} unknown"),
             _ if unknown > 0 => format!(

@@ -197,6 +197,11 @@ fn traces_are_judged_as_far_as_their_figures_reach() {
 fn a_binary_needs_code_for_the_target() {
     expect("hip-bundle --to mi250x", 1, &["bounded: fails arch", "plain: fails arch"]);
     expect("hip-bundle --to mi300x", 3, &["bounded: unknown", "plain: unknown"]);
+    expect(
+        "hip-bundle --to h100 --owner plain=library",
+        3,
+        &["bounded: unknown", "plain: replaced"],
+    );
     let foreign = run("port nvcc/app.fatbin --to mi300x").stdout;
     assert!(
         foreign.starts_with("1 of 5 kernels fails")

@@ -68,7 +68,7 @@ pub(super) fn read_cubin(image: &[u8], suffix: Option<&str>) -> Result<Vec<Kerne
     }
 
     let symbols = file.elf_symbol_table();
-    let mut kernels = Vec::new();
+    let (mut kernels, mut name_bytes) = (Vec::new(), 0);
     for (index, symbol) in symbols.enumerate() {
         if symbol.st_type() != object::elf::STT_FUNC || symbol.st_other().0 & STO_CUDA_ENTRY == 0 {
             continue;
@@ -79,6 +79,11 @@ pub(super) fn read_cubin(image: &[u8], suffix: Option<&str>) -> Result<Vec<Kerne
             continue;
         };
         let name = symbols.symbol_name(LE, symbol).map_err(corrupt)?;
+        // Symbols that share one long name would take far more memory than the file.
+        name_bytes += name.len();
+        if name_bytes > image.len() {
+            return Err(header.corrupt("its kernels' names overlap"));
+        }
         let mut kernel = Kernel::nvidia(&String::from_utf8_lossy(name), &arch, Form::Cubin);
         // Before the attribute existed, the count was kept in the code section's header.
         let in_header = table.section(code).map_err(corrupt)?.sh_info(LE) >> 24;
