@@ -11,6 +11,8 @@ mod error;
 mod source;
 
 #[doc(hidden)]
+pub mod file;
+#[doc(hidden)]
 pub mod hooks;
 #[doc(hidden)]
 pub mod library;

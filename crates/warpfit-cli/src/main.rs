@@ -78,19 +78,30 @@ fn completions(shell: clap_complete::Shell, out: &mut Output) -> anyhow::Result<
     out.line(String::from_utf8_lossy(&script)).map(|()| Status::Passes)
 }
 
+fn run(command: Command, out: &mut Output) -> anyhow::Result<Status> {
+    match command {
+        Command::Devices(args) => devices::run(&args, out),
+        Command::Check(args) => launch::run(Verb::Check, args, out),
+        Command::Plan(args) => launch::run(Verb::Plan, args, out),
+        Command::Explain(args) => explain::run(&args, out),
+        Command::Completions { shell } => completions(shell, out),
+        Command::Selftest(args) => selftest::run(&args, out),
+        Command::Inspect(args) => inspect::run(&args, out),
+        Command::Port(args) => port::run(&args, out),
+        Command::Bench(args) => bench::run(&args, out),
+        Command::Tune(args) => tune::run(&args, out),
+    }
+}
+
 fn main() -> ExitCode {
     let mut out = Output::new();
-    let result = match Command::parse() {
-        Command::Devices(args) => devices::run(&args, &mut out),
-        Command::Check(args) => launch::run(Verb::Check, args, &mut out),
-        Command::Plan(args) => launch::run(Verb::Plan, args, &mut out),
-        Command::Explain(args) => explain::run(&args, &mut out),
-        Command::Completions { shell } => completions(shell, &mut out),
-        Command::Selftest(args) => selftest::run(&args, &mut out),
-        Command::Inspect(args) => inspect::run(&args, &mut out),
-        Command::Port(args) => port::run(&args, &mut out),
-        Command::Bench(args) => bench::run(&args, &mut out),
-        Command::Tune(args) => tune::run(&args, &mut out),
+    let result = match Command::try_parse() {
+        Ok(command) => run(command, &mut out),
+        Err(error) if error.use_stderr() => error.exit(),
+        // The help or the version. clap's own printing would take a full disk for success.
+        Err(text) => {
+            out.write(|out| write!(out, "{}", text.render().ansi())).map(|()| Status::Passes)
+        }
     };
     let flushed = out.flush();
     result

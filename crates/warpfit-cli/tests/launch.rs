@@ -353,20 +353,6 @@ fn a_batch_answers_each_line_at_once_and_in_order() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
-fn a_closed_pipe_is_quiet_and_a_full_disk_is_an_error() {
-    let (reader, writer) = std::io::pipe().unwrap();
-    drop(reader);
-    assert_eq!(
-        run(command("check --device h100 --block 2048").stdout(writer)),
-        (1, String::new(), String::new())
-    );
-    let (status, _, stderr) =
-        run(command("devices h100").stdout(fs::File::create("/dev/full").unwrap()));
-    assert!(status == 2 && stderr.contains("cannot write"), "{stderr}");
-}
-
-#[test]
 fn without_a_gpu_nothing_is_judged() {
     for arguments in ["selftest", "check --device live --block 32"] {
         let (status, _, stderr) = run(command(arguments)

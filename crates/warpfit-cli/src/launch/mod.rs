@@ -81,13 +81,16 @@ fn batch(
         _ => Box::new(File::open(path).with_context(unreadable)?),
     };
     // Whoever feeds a pipe may wait for each answer before writing the next line.
-    let answers_at_once = !path.is_file();
+    let is_stream = !path.is_file();
     let mut reader = TextReader::new(source).with_context(unreadable)?;
     let (mut known, mut status) = (Known::default(), Status::NothingJudged);
     let mut line = String::new();
     for number in 1_u64.. {
         line.clear();
-        if out.is_closed() || reader.read_line(&mut line).with_context(unreadable)? == 0 {
+        // A stream may never end. A file is judged in full, so that the status is the whole file's.
+        if (is_stream && out.is_closed())
+            || reader.read_line(&mut line).with_context(unreadable)? == 0
+        {
             break;
         }
         // Files that were joined may each bring a byte-order mark.
@@ -112,7 +115,7 @@ fn batch(
                 )?;
             }
         }
-        if answers_at_once {
+        if is_stream {
             out.flush()?;
         }
     }

@@ -16,6 +16,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail};
 use clap::ValueEnum;
 use warpfit::{LaunchPlanner, Rule};
+use warpfit_backend::file;
 
 use self::assessment::Verdict;
 use self::evidence::{Evidence, Problem};
@@ -99,7 +100,10 @@ pub fn run(args: &Args, out: &mut Output) -> Result<Status> {
     if let Some(path) = page_file {
         let mut page = Vec::new();
         html::write(&mut page, &report)?;
-        fs::write(path, page).with_context(|| format!("cannot write {}", path.display()))?;
+        // A pipe or a device, such as /dev/stdout, cannot be replaced.
+        let is_stream = path.exists() && !path.is_file();
+        let written = if is_stream { fs::write(path, page) } else { file::replace(path, &page) };
+        written.with_context(|| format!("cannot write {}", path.display()))?;
     }
     if args.json {
         out.json(&report)?;

@@ -1,15 +1,13 @@
 //! Tables in files. A reader sees the whole of one save, and no save undoes another.
 
-use std::fs::{self, File, Permissions};
-use std::io::{self, ErrorKind, Write};
-use std::path::{Path, PathBuf};
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::path::Path;
 
 use fs4::FileExt;
+use warpfit_backend::file;
 
 use super::{Table, TableError};
-
-/// Where Linux, too, takes a chain of symbolic links for a loop.
-const MAX_LINKS: usize = 40;
 
 impl Table {
     /// Reads the table at `path`.
@@ -43,54 +41,18 @@ impl Table {
     /// # Errors
     /// The file is damaged, is from a newer warpfit, or cannot be written. It is left as it is.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), TableError> {
-        let path = &follow_links(path.as_ref());
-        let permissions = replaceable(path).map_err(TableError::io("write", path))?;
-        let folder =
-            path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(".".as_ref());
+        let path = &file::follow_links(path.as_ref());
+        file::replaceable(path).map_err(TableError::io("write", path))?;
+        let folder = file::folder(path);
         fs::create_dir_all(folder).map_err(TableError::io("create", folder))?;
 
-        let lock_path = beside(path, ".lock");
+        let lock_path = file::beside(path, ".lock");
         let _turn = lock(&lock_path).map_err(TableError::io("lock", &lock_path))?;
         let mut merged = Self::open_or_empty(path)?;
         merged.merge(self);
 
-        let draft = beside(path, ".partial");
-        let written = write_new(&draft, &merged.to_string(), permissions);
-        if let Err(cause) = written.and_then(|()| fs::rename(&draft, path)) {
-            let _ = fs::remove_file(&draft);
-            return Err(TableError::io("write", path)(cause));
-        }
-        // This makes the rename outlast a power cut. Not every system can open a folder.
-        let _ = File::open(folder).and_then(|folder| folder.sync_all());
-        Ok(())
+        file::replace(path, merged.to_string().as_bytes()).map_err(TableError::io("write", path))
     }
-}
-
-/// A rename would replace a link itself, and writers that use different links need one lock.
-fn follow_links(path: &Path) -> PathBuf {
-    let next = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
-    let chain = std::iter::successors(Some(path.to_owned()), next);
-    chain.take(MAX_LINKS).last().unwrap_or_default()
-}
-
-/// The permissions to keep, if the file exists. A rename heeds neither them nor the file's type.
-fn replaceable(path: &Path) -> io::Result<Option<Permissions>> {
-    match fs::metadata(path) {
-        _ if path.file_name().is_none() => Err(io::Error::other("the path names no file")),
-        Ok(found) if !found.is_file() => Err(io::Error::other("it is not a regular file")),
-        Ok(found) if found.permissions().readonly() => {
-            Err(io::Error::new(ErrorKind::PermissionDenied, "it is read-only"))
-        }
-        Ok(found) => Ok(Some(found.permissions())),
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        Err(error) => Err(error),
-    }
-}
-
-fn beside(path: &Path, suffix: &str) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push(suffix);
-    name.into()
 }
 
 /// The system releases the lock when the file is closed or its process dies.
@@ -104,13 +66,4 @@ fn lock(path: &Path) -> io::Result<File> {
             locked => return locked.map(|()| file),
         }
     }
-}
-
-fn write_new(path: &Path, text: &str, permissions: Option<Permissions>) -> io::Result<()> {
-    // A writer that was killed may have left one.
-    let _ = fs::remove_file(path);
-    let mut file = File::create_new(path)?;
-    permissions.map_or(Ok(()), |permissions| file.set_permissions(permissions))?;
-    file.write_all(text.as_bytes())?;
-    file.sync_all()
 }
