@@ -1,6 +1,7 @@
 //! A closed pipe, a full disk and Ctrl-C, for every command that writes and needs no GPU.
 
-#![cfg(all(test, target_os = "linux"))]
+#![cfg(test)]
+#![cfg(target_os = "linux")]
 
 use std::fs::{self, File};
 use std::io::{self, Write};

@@ -30,6 +30,8 @@ mod buffer;
 mod gpu;
 mod module;
 pub mod testing;
+#[cfg(test)]
+mod tests;
 pub mod tune;
 
 pub use arg::Arg;

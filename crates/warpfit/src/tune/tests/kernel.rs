@@ -1,6 +1,6 @@
 //! What is compiled, what is chosen, and what a seed saves.
 
-use super::fake::Fake;
+use crate::tests::fake::Fake;
 use crate::tune::{Candidate, Origin, Table, Trial, TunedKernel, Tuner};
 use crate::{Contract, Device, Error, Gpu, LaunchPlanner, Request, Result, Rule, Source};
 

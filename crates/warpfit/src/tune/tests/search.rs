@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::time::Duration;
 
-use super::fake::Fake;
+use crate::tests::fake::Fake;
 use crate::tune::{Outcome, Space, Trial, Tuner};
 use crate::{Buffer, Error, Gpu, Result};
 

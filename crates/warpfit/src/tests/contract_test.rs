@@ -1,45 +1,11 @@
 //! The contract test, on kernels that the host plays from each plan. `tests/` runs it on a GPU.
 
-use std::ffi::c_void;
-use std::sync::Arc;
-
-use warpfit::testing::{ContractError, ContractTest, Tested};
-use warpfit::{
-    Axis, BlockRule, Contract, DeclaredKernel, Device, Dim3, Facts, Kernel, Launch, LaunchPlanner,
-    Plan, Request, Result,
-};
-use warpfit_backend::runtime::Function;
-
-/// A kernel that can be planned, but that no driver has loaded.
-struct Unloaded(LaunchPlanner, Kernel);
-
-impl Function for Unloaded {
-    fn planner(&self) -> &LaunchPlanner {
-        &self.0
-    }
-    fn kernel(&self) -> &Kernel {
-        &self.1
-    }
-    fn context(&self) -> usize {
-        0
-    }
-    fn param_sizes(&self) -> Option<&[usize]> {
-        None
-    }
-    fn resident_facts(&self, _: Dim3, _: u64, _: Option<Dim3>) -> Result<Facts> {
-        Ok(Facts::new())
-    }
-    fn prepare(&self, _: u64) -> Result<()> {
-        Ok(())
-    }
-    unsafe fn launch(&self, _: *mut c_void, _: &Launch, _: &mut [*mut c_void]) -> Result<()> {
-        Err(warpfit::Error::Unavailable("it is not loaded".into()))
-    }
-}
+use super::fake::Fake;
+use crate::testing::{ContractError, ContractTest, Tested};
+use crate::{Axis, BlockRule, Contract, DeclaredKernel, Launch, Plan, Request, Result};
 
 fn declare(name: &str, contract: Contract) -> Result<DeclaredKernel> {
-    let function = Unloaded(LaunchPlanner::new(Device::named("h100")?), Kernel::default());
-    Ok(DeclaredKernel::new(Arc::new(function), contract.items_per_thread(1))?.named(name))
+    Fake::declare(&Fake::gpu("h100").1, name, contract.items_per_thread(1))
 }
 
 /// How often each item is visited, if a thread starts at `first` and goes on by `step`.

@@ -8,14 +8,19 @@ use std::time::Duration;
 use warpfit_backend::runtime::{Function, Memory, Module, RawStream, Runtime};
 
 use crate::{
-    Binary, Contract, Device, Dim3, Error, Facts, Gpu, Kernel, Launch, LaunchPlanner, Result,
-    Source,
+    Binary, Contract, DeclaredKernel, Device, Dim3, Error, Facts, Gpu, Kernel, Launch,
+    LaunchPlanner, Result, Source,
 };
 
 #[derive(Default)]
 pub struct State {
     pub clock: Duration,
     pub timings: usize,
+    /// The launches that were accepted, and all their blocks.
+    pub launches: u64,
+    pub blocks: u64,
+    /// One launch fails, when this many have been accepted.
+    pub fails_after: Option<u64>,
     pub capturing: bool,
     pub faulted: bool,
     pub lacks_compiler: bool,
@@ -38,6 +43,11 @@ impl Fake {
     pub fn planned_by(planner: LaunchPlanner) -> (Self, Gpu) {
         let fake = Self { planner: Arc::new(planner), state: Arc::default() };
         (fake.clone(), Gpu::new(Arc::new(fake)))
+    }
+
+    /// A kernel that takes no time and few registers.
+    pub fn declare(gpu: &Gpu, name: &str, contract: Contract) -> Result<DeclaredKernel> {
+        Ok(gpu.load(vec![0, 32])?.declare(name, contract)?.named(name))
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
@@ -137,7 +147,15 @@ impl Function for Code {
         Ok(())
     }
 
-    unsafe fn launch(&self, _: *mut c_void, _: &Launch, _: &mut [*mut c_void]) -> Result<()> {
+    unsafe fn launch(&self, _: *mut c_void, launch: &Launch, _: &mut [*mut c_void]) -> Result<()> {
+        {
+            let state = &mut *self.fake.state();
+            if state.fails_after.take_if(|count| *count == state.launches).is_some() {
+                return Err(Error::driver("launch", 2, "out of memory".into()));
+            }
+            state.launches += 1;
+            state.blocks += launch.grid.product() as u64;
+        }
         self.fake.spend(self.microseconds)
     }
 }
