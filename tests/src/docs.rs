@@ -11,6 +11,7 @@ pages! {
     contracts = "docs/contracts.md",
     hip = "docs/hip.md",
     testing = "docs/testing.md",
+    tuning = "docs/tuning.md",
     twins = "docs/twins.md",
     workloads = "docs/workloads.md",
     wrapping = "docs/wrapping.md",

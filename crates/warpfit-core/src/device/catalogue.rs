@@ -46,10 +46,10 @@ static PRODUCTS: [Product; 25] = [
 const BRANDS: [&str; 6] = ["nvidia", "geforce", "tesla", "amd", "instinct", "radeon"];
 
 /// What drivers append to a model's name without its limits changing. "Ti" and "Laptop" do change them.
-const PACKAGING: [&str; 28] = [
-    "sxm2", "sxm3", "sxm4", "sxm5", "sxm", "pcie", "nvl", "dgxs", "oam", "vf", "hf", "apu",
-    "hbm2e", "hbm2", "hbm3e", "hbm3", "16gb", "24gb", "32gb", "40gb", "48gb", "80gb", "94gb",
-    "96gb", "141gb", "180gb", "192gb", "mi250",
+const PACKAGING: &[&str] = &[
+    "sxm2", "pg509200", "sxm3", "sxm4", "sxm5", "sxm", "pcie", "nvl", "dgxs", "oam", "vf", "hf",
+    "apu", "hbm2e", "hbm2", "hbm3e", "hbm3", "16gb", "24gb", "32gb", "40gb", "48gb", "80gb",
+    "94gb", "96gb", "141gb", "180gb", "192gb", "mi250",
 ];
 
 impl Product {
@@ -81,7 +81,7 @@ pub(super) fn find(name: &str) -> Result<Device, InvalidInput> {
     let squeezed = squeeze(name.split(':').next().unwrap_or(name));
     let model = strip_all(&squeezed, &BRANDS);
     let is_named = |product: &&Product| {
-        model.strip_prefix(product.key).is_some_and(|rest| strip_all(rest, &PACKAGING).is_empty())
+        model.strip_prefix(product.key).is_some_and(|rest| strip_all(rest, PACKAGING).is_empty())
     };
     if let Some(product) = PRODUCTS.iter().filter(is_named).max_by_key(|product| product.key.len())
     {
