@@ -52,6 +52,11 @@ pub fn hold(problem: &Problem) -> Verdict {
     let outcome = || planner.plan(kernel, request).map_err(|error| error.to_string());
     assert_eq!(outcome(), outcome(), "total: the same input gives the same plan");
     assert_eq!(planner.fits(kernel, request), report.verdict() == Verdict::Fits);
+    assert!(
+        report.violations().is_empty()
+            || !outcome().is_ok_and(|plan| plan.verdict() == Verdict::Fits),
+        "check fails what needs no repair: {report} for {problem:#?}"
+    );
     let is_settled =
         report.verdict() == Verdict::Fits && request.policy == GridPolicy::OverflowOnly;
     let as_written =
