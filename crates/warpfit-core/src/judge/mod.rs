@@ -16,7 +16,7 @@ pub(crate) use grid::Ceiling;
 pub use headroom::Headroom;
 
 use crate::dim::AXES;
-use crate::{Axis, Contract, Dim3, Facts, Indexing, Report, Request};
+use crate::{Axis, Contract, Dim3, Facts, Indexing, Mapping, Report, Request};
 
 impl Case<'_> {
     /// Judges the launch as written, however little of it is stated.
@@ -85,22 +85,30 @@ impl Case<'_> {
             Breach::Coverage(axis) => !self.tile_follows_block(axis),
             Breach::ThreadsPerAxis(axis) if self.grid_follows_block() => {
                 self.indexing(axis) != Indexing::Stride
+                    && self.mapping(axis) != Mapping::PerBlockRow
             }
             Breach::ThreadsPerLaunch if self.grid_follows_block() => {
                 AXES.iter().all(|&axis| self.indexing(axis) != Indexing::Stride)
             }
-            Breach::GridDim(_)
-            | Breach::LogicalGrid(_)
-            | Breach::StrideIndex(_)
-            | Breach::PaddedIndex(_)
-            | Breach::Residency => !self.grid_follows_block(),
+            Breach::GridDim(axis)
+            | Breach::LogicalGrid(axis)
+            | Breach::StrideIndex(axis)
+            | Breach::PaddedIndex(axis) => {
+                !(self.grid_follows_block() && self.tile_follows_block(axis))
+            }
+            Breach::Residency => !self.grid_follows_block(),
             _ => true,
         }
     }
 
     /// Whether the grid is to be derived from the items and a block.
     fn grid_follows_block(&self) -> bool {
-        self.request.grid.is_none() && self.tile_follows_block(Axis::X)
+        let follows = |axis| match self.mapping(axis) {
+            // A block has no threads along y or z unless the contract speaks of them.
+            Mapping::Unstated => axis == Axis::X || self.contract.block_axis == Some(axis),
+            _ => self.tile_follows_block(axis),
+        };
+        self.request.grid.is_none() && AXES.into_iter().any(follows)
     }
 
     fn states_nothing(&self) -> bool {

@@ -124,6 +124,12 @@ fn without_a_block_only_what_every_block_breaks_is_a_violation() {
         h100 items=3000000000 index_width=i32 => index-width.x 3000000000/2147483647
         h100 items=2000000000 index_width=i32 indexing=stride => fits
         h100 items=100000 cooperative => fits
+        h100 items=100000 cooperative items_per_block=1 => residency 100000/4224
+        h100 items=[4,100000] row_len=64 => grid-dim.y 100000/65535
+        h100 items=[4,100000] row_len=64 block_axis=y => fits
+        h100 items=[4,100000] item_per_block_row=y => fits
+        h100 items=[4,100000] item_per_block_row=x => grid-dim.y 100000/65535
+        mi300x items=4294967296 item_per_block_row=x allow=threads-per-launch => fits
         mi300x items=4294967296 => threads-per-axis.x 4294967296/4294967295; threads-per-launch 4294967296/4294967295
         mi300x items=4294967296 indexing=stride => fits
         mi300x items=[65536,65536] indexing=direct,stride => fits
