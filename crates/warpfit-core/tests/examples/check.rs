@@ -50,6 +50,9 @@ fn each_rule_breaks_just_past_its_limit_and_gives_both_numbers() {
         h100 items=2147483647 block=192 index_width=i32 => index-width.x 2147483711/2147483647
         h100 items=2147483392 grid=1 block=256 index_width=i32 indexing=stride => fits
         h100 items=2147483393 grid=1 block=256 index_width=i32 indexing=stride => index-width.x 2147483648/2147483647
+        h100 items=1 grid=8388609 block=256 index_width=i32 indexing=stride => index-width.x 2147483904/2147483647
+        h100 grid=[1,9] block=32 indexing=direct,offset max_logical_grid=[1,8] => grid-dim.y 9/8
+        h100 grid=[4096,2048] block=256 rewritten => index-width 2147483648/2147483647
         h100 grid=9 block=32 cluster=9 => cluster 9/8
         h100 grid=16 block=32 cluster=16 large_clusters => fits
         h100 grid=[2,3] block=32 cluster=[2,2] => cluster.y 3/2

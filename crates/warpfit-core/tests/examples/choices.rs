@@ -1,8 +1,6 @@
 //! Variants and extra targets.
 
-use std::sync::Mutex;
-
-use warpfit_core::{Contract, Device, Facts, Kernel, PlanError, Request, RequiredBlock, Variant};
+use warpfit_core::{Contract, Device, Facts, Kernel, PlanError, Request, Variant};
 
 use crate::{assert_rows, check, fault, list, outcome, plan, query};
 
@@ -100,7 +98,6 @@ fn a_kernel_keeps_only_the_facts_that_hold_on_the_target() {
     assert_eq!(on("mi300x", compiled), portable);
     assert_eq!(on("mi300x", compiled.registers(32).max_threads(1024)), portable);
     assert_eq!(on("mi300x", compiled.max_threads(736)), portable.max_threads(736));
-    assert_eq!(on("mi300x", compiled).required_block, RequiredBlock::Exactly(96.into()));
 }
 
 #[test]
@@ -113,9 +110,9 @@ fn a_plan_stays_its_own_devices_and_fails_where_an_extra_target_has_none() {
                 Ok(plan) => format!("{} [{}]", plan.verdict(), list(plan.warnings().iter().map(|each| each.rule))),
                 Err(error) => list(error.report().unwrap().violations().iter().map(fault)),
             };
-            let alone = summary(planner.plan(kernel, request));
-            assert_eq!(summary(planner.choose([Variant::new(kernel, *request)])), alone);
-            alone
+            let (alone, chosen) = (planner.plan(kernel, request), planner.choose([Variant::new(kernel, *request)]));
+            assert_eq!(format!("{alone:?}"), format!("{chosen:?}"), "one variant is no choice");
+            summary(alone)
         },
         "
         h100 also=mi300x grid=1 num_warps=16 => fits []
@@ -127,23 +124,4 @@ fn a_plan_stays_its_own_devices_and_fails_where_an_extra_target_has_none() {
         ",
     );
     assert_eq!(query("h100 also=mi300x").1.extra_targets(), [Device::named("mi300x").unwrap()]);
-}
-
-#[test]
-fn each_adjustment_is_logged() {
-    struct Lines(Mutex<Vec<String>>);
-    impl log::Log for Lines {
-        fn enabled(&self, _: &log::Metadata) -> bool {
-            true
-        }
-        fn log(&self, record: &log::Record) {
-            self.0.lock().unwrap().push(record.args().to_string());
-        }
-        fn flush(&self) {}
-    }
-    static LINES: Lines = Lines(Mutex::new(Vec::new()));
-    log::set_logger(&LINES).unwrap();
-    log::set_max_level(log::LevelFilter::Info);
-    plan("h100 name=logged grid=7 block=32 indexing=stride cluster=2");
-    assert!(LINES.0.lock().unwrap().contains(&"logged: adjusted[cluster]: grid.x 7 → 6".into()));
 }

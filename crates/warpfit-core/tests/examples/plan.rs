@@ -89,6 +89,7 @@ fn a_refusal_holds_what_no_repair_cures() {
         h100 grid=[1,70000] => grid-dim.y 70000/65535
         h100 grid=[1,68718428161] block=32 indexing=direct,offset => too-many-launches 1048577/1048576
         h100 grid=1 items=5000 block=2048 block_rule=any-warps items_per_block=4999 => threads-per-block 2048/1024; block-dim.x 2048/1024; coverage.x 5000/4999
+        h100 items=100 required_block=[32,64] => threads-per-block 2048/1024
         h100 items=100 smem=300000 => shared-memory 300000/232448
         h100 grid=2000 block=256 indexing=offset cooperative => residency 2000/1056
         h100 grid=133 block=256 cooperative => unknown
@@ -145,18 +146,37 @@ fn an_open_block_keeps_to_the_bounds_and_the_row() {
         h100 items=1000 required_block=[8,3] => 24
         h100 items=4 row_len=5 => 32
         mi300x items=4 row_len=5 => 64
-        h100 items=4 row_len=128 => 128
-        h100 items=4 row_len=129 block_rule=pow2-warps => 256
         # Only the largest blocks cover these.
         h100 grid=1 items=1024 => 1024
         h100 grid=1 items=990 => 992
         h100 grid=1 items=990 block_rule=pow2-warps => 1024
         h100 grid=1 items=1025 =>
-        # Only the smallest fit these.
+        # Only the smallest fits this.
         h100 items=100000 smem_per_warp=200000 => 32
-        h100 items=100000 smem_per_warp=33000 => 224
         ",
     );
+}
+
+#[test]
+fn a_block_may_reach_the_row_rounded_up_and_no_further() {
+    assert_rows(
+        |launch| plan(&format!("h100 grid=1 row_len=96 block_axis=y {launch}")).verdict.to_string(),
+        "
+        items=[1,96] block_rule=any-warps => fits
+        items=[1,97] block_rule=any-warps => fails
+        items=[1,128] block_rule=pow2-warps => fits
+        items=[1,129] block_rule=pow2-warps => fails
+        ",
+    );
+}
+
+#[test]
+fn an_axis_that_stays_whole_need_not_be_whole_granules() {
+    let (query, planner) =
+        query("h100 grid=[2,3,3] block=1 indexing=offset,offset,offset granule=[1,1,2]");
+    let planner = planner.lowered(|limits| limits.max_threads_per_launch = Some(6)).unwrap();
+    let launches = query.plan(&planner.max_launches(3)).unwrap().launches;
+    assert_eq!(Vec::from_iter(launches.iter().map(|each| each.grid)), [Dim3::new(2, 1, 3); 3]);
 }
 
 #[test]

@@ -137,7 +137,7 @@ fn exactly_once(problem: &Problem, plan: &Plan, launches: &[Launch]) -> Judgemen
             "the slice argument",
         )?;
     }
-    if plan.launch_count() > launches.len() as u64 {
+    if launches.len() == INSPECTED_LAUNCHES {
         return Ok(());
     }
     // Distinct boxes partition the grid if their sides partition each axis and all of them are there.
