@@ -82,7 +82,7 @@ impl Case<'_> {
         let to_fill = self.resident_threads() / saturate(self.grid_of_threads().product()).max(1);
         // An SM runs out of block slots before one-warp blocks fill it.
         let least = if row_len < 1024 { 64 } else { 128 };
-        let by_row = (row_len / ROW_ELEMENTS_PER_THREAD).min(self.limits.max_threads_per_block);
+        let by_row = row_len / ROW_ELEMENTS_PER_THREAD;
         // Half of the threads are worth it where all rows are then resident at once.
         let is_one_wave = to_fill.max(1).ilog2() + 1 >= by_row.max(1).ilog2();
         if is_one_wave { to_fill } else { by_row }.max(least)
