@@ -151,7 +151,8 @@ fn an_open_block_keeps_to_the_bounds_and_the_row() {
         h100 grid=1 items=990 => 992
         h100 grid=1 items=990 block_rule=pow2-warps => 1024
         h100 grid=1 items=1025 =>
-        # Only the smallest fits this.
+        # Only small blocks fit these, and the largest of them is taken.
+        h100 items=100000 smem_per_warp=77000 => 96
         h100 items=100000 smem_per_warp=200000 => 32
         ",
     );
