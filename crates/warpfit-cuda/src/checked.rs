@@ -13,6 +13,12 @@ use warpfit_core::{Request, Rule, RuleSet};
 use crate::driver::During;
 use crate::{cache, passed};
 
+/// The launch that `config` describes: to test launch code, or to have an existing config repaired.
+#[inline]
+pub fn request(config: LaunchConfig) -> Request {
+    Request::for_grid(config.grid_dim).block(config.block_dim).smem(config.shared_mem_bytes.into())
+}
+
 /// cudarc's `LaunchArgs`, whose launches are checked first. Nothing is repaired.
 ///
 /// It dereferences to `LaunchArgs`, for helpers that push arguments. A launch made through that
@@ -95,11 +101,6 @@ impl<'a> FitBuilder<'a> {
     fn check(&self, config: LaunchConfig, cooperative: bool) -> Result<bool> {
         let (context, site, generation) =
             (self.stream.context(), Location::caller(), cache::generation());
-        let request = |config: LaunchConfig| {
-            Request::for_grid(config.grid_dim)
-                .block(config.block_dim)
-                .smem(config.shared_mem_bytes.into())
-        };
         cache::with_queried(context, self.function, |function| {
             let mut as_written = request(config);
             as_written.allowed = self.allowed;

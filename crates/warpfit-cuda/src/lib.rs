@@ -37,7 +37,7 @@ mod stream;
 mod twin;
 
 pub use cache::clear_cache;
-pub use checked::FitBuilder;
+pub use checked::{FitBuilder, request};
 pub use cudarc;
 pub use device::{context, device, device_count};
 pub use nvrtc::{compile, load};

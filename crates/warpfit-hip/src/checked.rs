@@ -31,6 +31,12 @@ impl LaunchConfig {
     }
 }
 
+/// The launch that `config` describes: to test launch code, or to have an existing config repaired.
+#[inline]
+pub fn request(config: LaunchConfig) -> Request {
+    Request::for_grid(config.grid_dim).block(config.block_dim).smem(config.shared_mem_bytes.into())
+}
+
 /// Collects a kernel's arguments, and checks each launch before it makes it. Nothing is repaired.
 #[derive(Debug)]
 pub struct FitBuilder<'a> {
@@ -121,9 +127,7 @@ impl<'a> FitBuilder<'a> {
         if let Some(sizes) = function.param_sizes() {
             wrap::check_args(function.kernel().name(), sizes, self.args.iter().copied())?;
         }
-        let mut request = Request::for_grid(config.grid_dim)
-            .block(config.block_dim)
-            .smem(config.shared_mem_bytes.into());
+        let mut request = request(config);
         request.allowed = self.allowed;
         if !wrap::check(function, &request, cooperative, Location::caller())? {
             return Ok(());

@@ -50,7 +50,7 @@ mod target;
 mod twin;
 
 pub use arg::Arg;
-pub use checked::{FitBuilder, LaunchConfig};
+pub use checked::{FitBuilder, LaunchConfig, request};
 pub use context::{HipContext, context, device, device_count};
 pub use event::HipEvent;
 pub use function::HipFunction;
