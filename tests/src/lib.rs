@@ -1,5 +1,7 @@
 //! Support for the tests across warpfit's crates.
 
+// It lives in the published crate, whose tests cannot reach outside it.
+#[path = "../../crates/warpfit/src/tests/allocations.rs"]
 pub mod allocations;
 pub mod child;
 #[cfg(doctest)]

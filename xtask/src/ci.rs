@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::process::{cargo, run};
-use crate::{hip, python};
+use crate::{api, hip, package, python};
 
 pub fn run_all() -> Result<()> {
     step("fmt --all --check")?;
@@ -16,6 +16,8 @@ pub fn run_all() -> Result<()> {
         .env("RUSTDOCFLAGS", "--deny warnings"))?;
     // The README's test command.
     step("test --workspace")?;
+    api::Check::default().run()?;
+    package::check()?;
     hip::Test::default().run()?;
     python::Checks::default().run()
 }

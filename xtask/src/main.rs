@@ -1,8 +1,10 @@
 //! Development tasks: `cargo xtask --help`.
 
+mod api;
 mod ci;
 mod gpu;
 mod hip;
+mod package;
 mod process;
 mod python;
 mod standin;
@@ -16,6 +18,10 @@ use clap::Parser;
 enum Task {
     /// Run everything that can be checked without a GPU.
     Ci,
+    /// Compare the public Rust API with its record in xtask/api.
+    Api(api::Check),
+    /// Package every published crate, then test and install it outside the checkout.
+    Package,
     /// Run the tests that need an NVIDIA GPU, or pack them for a machine that has one.
     GpuTest(gpu::Selection),
     /// Run the benchmarks on an NVIDIA GPU, or pack them for a machine that has one.
@@ -35,6 +41,8 @@ enum Task {
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Ci => ci::run_all(),
+        Task::Api(check) => check.run(),
+        Task::Package => package::check(),
         Task::GpuTest(selection) => gpu::test(&selection),
         Task::Bench(selection) => gpu::bench(&selection),
         Task::HipTest(test) => test.run(),
