@@ -45,6 +45,11 @@ pub(crate) fn for_extension(extension: &str) -> Option<Error> {
             &format!("ncu --import FILE.{extension} --csv > launches.csv"),
         ),
         "pftrace" => advise("a Perfetto trace", ROCPROF),
+        // Still unrecognised, so that a folder's sources are passed over in silence.
+        "cu" | "cuh" | "hip" | "cpp" | "py" => Some(Error::Unrecognised(format!(
+            "this is source code, which does not state its launches; give the compiled program \
+             or its Triton cache, or record a run with: {NCU}"
+        ))),
         _ => None,
     }
 }

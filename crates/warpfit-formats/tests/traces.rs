@@ -221,3 +221,10 @@ fn triton_metadata_is_read_in_each_of_its_layouts() {
     assert!(refusal(r#"{"XBLOCK": 256, "num_warps": 4}"#).starts_with("JSON that is not"));
     assert_eq!(facts(r#"{"child_paths": {"k.json": "/old/k.json"}}"#), None);
 }
+
+#[test]
+fn source_code_is_told_what_to_give_instead() {
+    let error = input::read(&b"__global__ void fill() {}\n"[..], Path::new("app.cu")).err();
+    let Some(warpfit_formats::Error::Unrecognised(advice)) = error else { panic!("{error:?}") };
+    assert!(advice.contains("source code") && advice.contains("ncu --csv"), "{advice}");
+}
