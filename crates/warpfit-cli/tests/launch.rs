@@ -155,6 +155,12 @@ fn twins_policies_and_slices() {
 
 #[test]
 fn an_open_block_follows_the_row_and_the_kernel() {
+    expect(
+        "plan --device h100 --items 2,6 --row-len 257 --block 64,2",
+        0,
+        json!({"launches/0/grid": [2, 6, 1]}),
+    );
+    expect("plan --device h100 --grid 40 --items 100000", 1, json!({"violations/0/limit": 40_960}));
     // 1,024 threads would leave a third of an RTX 3090's 1,536 unused.
     expect(
         "plan --device rtx3090 --items 8192 --row-len 32768",

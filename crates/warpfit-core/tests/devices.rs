@@ -30,6 +30,15 @@ fn every_entry_is_found_by_its_short_name_and_its_own_and_survives_a_file() {
 }
 
 #[test]
+fn a_file_may_have_a_banner_and_cannot_lift_y_or_z() {
+    let mi300x = Device::named("mi300x").unwrap();
+    let saved = serde_json::to_string(&mi300x).unwrap().replace(",65535,65535]", ",65536,700000]");
+    assert!(saved.contains("700000"));
+    assert_eq!(Device::from_json(&format!("  Running `warpfit`\r\n\r\n{saved}")), Ok(mi300x));
+    assert!(Device::from_json("no JSON here").is_err());
+}
+
+#[test]
 fn an_implausible_value_is_replaced_with_a_warning() {
     let device = queried("sm_120", |limits| {
         limits.max_smem_per_block = 4_294_967_297;

@@ -1,10 +1,12 @@
 //! Reading files and folders into what is known of each kernel.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::io::BufRead;
+use std::fs::File;
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+use serde::de::IgnoredAny;
 use walkdir::WalkDir;
 use warpfit::batch::Query;
 use warpfit::{Arch, BlockRule, Device, Vendor};
@@ -131,6 +133,9 @@ impl Evidence {
     fn read_found(&mut self, path: &Path) {
         match self.read(path) {
             Ok(()) => {}
+            Err(Error::Unrecognised(cause)) if is_damaged_metadata(path) => {
+                self.unreadable.push(problem(path, &format!("damaged Triton metadata: {cause}")))
+            }
             Err(Error::Unrecognised(_)) => self.unrelated_files += 1,
             Err(error @ Error::Unsupported(_)) => self.passed_over.push(problem(path, &error)),
             Err(error) => self.unreadable.push(problem(path, &error)),
@@ -272,6 +277,14 @@ impl KernelEvidence {
         self.launches = self.launches.saturating_add(launches);
         self.launches_with_geometry = self.launches_with_geometry.saturating_add(with_geometry);
     }
+}
+
+/// Too little may be left of a cache entry's JSON to know it by, but its binary lies beside it.
+fn is_damaged_metadata(path: &Path) -> bool {
+    let is_json = |file| serde_json::from_reader::<_, IgnoredAny>(BufReader::new(file)).is_ok();
+    path.extension().is_some_and(|extension| extension == "json")
+        && ["hsaco", "cubin"].iter().any(|binary| path.with_extension(binary).is_file())
+        && !File::open(path).is_ok_and(is_json)
 }
 
 fn problem(path: &Path, message: &dyn std::fmt::Display) -> Problem {

@@ -23,8 +23,8 @@ pub enum Owner {
 /// The patterns are narrow, since a user's kernel taken for a library's would never be judged.
 const LIBRARY: &str = "
     nccl* *::nccl* rccl* mscclKernel* mscclpp::* nvshmem* rocshmem*
-    cudnn* *_cudnn* *::cudnn* *scudnn* *xmma* cask_* nvjet_* cublas* *::cublas*
-    maxwell_*gemm* volta_*gemm* turing_*gemm* ampere_*gemm* hopper_*gemm* sm??_*gemm* sm???_*gemm*
+    *cudnn* *xmma* cask_* nvjet_* cublas* *::cublas*
+    maxwell_*gemm* volta_* turing_*gemm* ampere_* hopper_*gemm* sm??_*gemm* sm???_*gemm*
     cutlass::Kernel* cutlass::device_kernel cutlass?x_* cutlass_??_* cutlass_???_* cutlass_sm* cutlass__*
     gemv2?_kernel* gemvNSP_kernel* gemvx::* *::gemvx::* gemmSN_* gemmk1_kernel *gemm_largek_* magma_*
     splitKreduce_kernel reduce_1Block_kernel epilogue::impl::* implicit_convolve* precomputed_convolve* explicit_convolve*
@@ -76,6 +76,10 @@ mod tests {
         for (name, owner) in [
             ("ncclDevKernel_AllReduce_Sum_f32_RING_LL(ncclDevComm*)", Owner::Library),
             ("void cutlass::Kernel2<cutlass_80_tensorop_s1688gemm>(Params)", Owner::Library),
+            (
+                "turing_fp16_s1688cudnn_fp16_256x128_ldg8_relu_f2f_exp_small_nhwc_tn_v1",
+                Owner::Library,
+            ),
             ("ampere_sgemm_128x64_nn", Owner::Library),
             ("triton_red_fused_sum_0", Owner::Framework),
             ("void at::native::reduce_kernel<512, 1>(R)", Owner::Framework),

@@ -315,3 +315,40 @@ fn the_page_goes_to_a_file_but_never_over_an_input() {
     fs::write(folder.path().join("trace.json"), "{}").unwrap();
     assert_eq!((port("trace.json").status, content("trace.json")), (2, "{}".to_owned()));
 }
+
+#[test]
+fn a_cache_entry_that_lost_its_metadata_does_not_hide_behind_another() {
+    let cache = tempfile::tempdir().unwrap();
+    for entry in ["xent-gfx942-w16", "xent-gfx942-w32"] {
+        std::fs::create_dir(cache.path().join(entry)).unwrap();
+        for file in ["row_xent.json", "row_xent.hsaco"] {
+            let bytes =
+                std::fs::read(format!("{}/triton-cache/{entry}/{file}", crate::DATA)).unwrap();
+            std::fs::write(cache.path().join(entry).join(file), bytes).unwrap();
+        }
+    }
+    let port = || {
+        crate::run_args(["port", cache.path().to_str().unwrap(), "--to", "mi300x", "--json"], "")
+    };
+    let metadata = cache.path().join("xent-gfx942-w32/row_xent.json");
+    let whole = std::fs::read(&metadata).unwrap();
+    for kept in [0, 60, 100, 200] {
+        std::fs::write(&metadata, &whole[..kept]).unwrap();
+        assert_eq!(port().status, 2, "{kept} bytes");
+    }
+    std::fs::remove_file(&metadata).unwrap();
+    assert_eq!(port().kernels()[0]["verdict"], "unknown");
+}
+
+#[test]
+fn a_table_cut_anywhere_before_its_last_cell_is_an_error() {
+    let header = "Start (ns),Duration (ns),CorrId,GrdX,GrdY,GrdZ,BlkX,BlkY,BlkZ,StcSMem (B),DymSMem (B),Name\n";
+    let row = "1200,30,7,8,1,1,64,1,1,0,0,";
+    let status = |rows: &str| {
+        crate::pipe(&format!("{header}{row}fill\n{rows}"), "port - --to mi300x").status
+    };
+    assert_eq!(status(""), 0);
+    for kept in 1..=row.len() {
+        assert_eq!(status(&row[..kept]), 2, "{}", &row[..kept]);
+    }
+}

@@ -38,6 +38,13 @@ impl Device {
     /// The text is not a device file, is from a newer warpfit, or holds a limit out of range.
     pub fn from_json(text: &str) -> Result<Self, InvalidInput> {
         let text = text.trim_start_matches('\u{feff}');
+        // A file that was saved from a terminal may start with other output.
+        let banner: usize = text
+            .split_inclusive('\n')
+            .take_while(|line| !line.trim_start().starts_with('{'))
+            .map(str::len)
+            .sum();
+        let text = &("\n".repeat(text[..banner].lines().count()) + &text[banner..]);
         let malformed = |error| InvalidInput::new(format!("not a valid device file: {error}"));
         let header: Header = serde_json::from_str(text).map_err(malformed)?;
         if header.format.as_deref() != Some(FORMAT) {

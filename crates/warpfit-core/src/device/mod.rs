@@ -42,7 +42,7 @@ impl Device {
         catalogue::all()
     }
 
-    /// A device with any limits.
+    /// A device with any limits. Grid y and z still stop at 65,535.
     ///
     /// # Errors
     /// A limit is out of range, such as a warp of no lanes.
@@ -65,8 +65,6 @@ impl Device {
         let mut limits = expected;
         query(&mut limits)?;
         let warnings = limits.correct(expected);
-        limits.max_grid.y = limits.max_grid.y.min(architectures::MAX_GRID_YZ);
-        limits.max_grid.z = limits.max_grid.z.min(architectures::MAX_GRID_YZ);
         for warning in &warnings {
             log::warn!("{name}: {warning}");
         }
@@ -95,7 +93,9 @@ impl Device {
         Ok(Self { name, limits, ..self.clone() })
     }
 
-    fn trusted(name: &str, arch: Arch, limits: Limits) -> Self {
+    fn trusted(name: &str, arch: Arch, mut limits: Limits) -> Self {
+        limits.max_grid.y = limits.max_grid.y.min(architectures::MAX_GRID_YZ);
+        limits.max_grid.z = limits.max_grid.z.min(architectures::MAX_GRID_YZ);
         let fingerprint = fingerprint(&(arch, &limits));
         Self { name: name.into(), arch, limits, warnings: Arc::default(), fingerprint }
     }

@@ -102,7 +102,7 @@ impl<'a> Case<'a> {
     pub fn mapping(&self, axis: Axis) -> Mapping {
         match self.contract.mapping[axis as usize] {
             Mapping::Unstated
-                if axis == Axis::X && (self.request.row_len.is_some() || self.is_triton()) =>
+                if self.request.row_len.is_some() || (axis == Axis::X && self.is_triton()) =>
             {
                 Mapping::PerBlock(1)
             }

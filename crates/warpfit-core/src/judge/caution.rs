@@ -99,12 +99,11 @@ impl Case<'_> {
         let Self { limits, facts, contract, request, .. } = self;
         let has_launch = has_block && has_grid;
         let has_work = has_launch && request.items.is_some();
-        let lacks_scalars = || {
-            limits.scalar_registers_per_partition.is_some()
-                && facts.scalar_registers.is_none()
-                && facts.blocks_per_sm.is_none()
-        };
-        let knows_residency = || has_launch && self.knows_occupancy() && !lacks_scalars();
+        let has_scalars =
+            || limits.scalar_registers_per_partition.is_none() || facts.scalar_registers.is_some();
+        let has_resources =
+            || facts.registers.is_some() && facts.static_smem.is_some() && has_scalars();
+        let knows_residency = || has_launch && (facts.blocks_per_sm.is_some() || has_resources());
         let mut unchecked = self.kernel.unstated();
         if !has_block {
             unchecked = unchecked

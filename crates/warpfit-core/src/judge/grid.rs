@@ -146,11 +146,12 @@ impl Case<'_> {
         }
     }
 
-    /// Whether the resident blocks of an SM follow from the facts.
+    /// Whether the resident blocks of an SM follow from the facts. Every kernel has registers,
+    /// but many have no static shared memory, so that is only listed as unchecked.
     #[inline(always)]
     pub(crate) fn knows_occupancy(&self) -> bool {
         let facts = self.facts;
-        facts.blocks_per_sm.is_some() || (facts.registers.is_some() && facts.static_smem.is_some())
+        facts.blocks_per_sm.is_some() || facts.registers.is_some()
     }
 
     #[inline(always)]
@@ -193,7 +194,7 @@ impl Case<'_> {
         } else if self.cluster().is_some() {
             "the driver's count of resident clusters"
         } else {
-            "the kernel's block, registers and static shared memory, or its blocks per SM"
+            "the kernel's block and registers, or its blocks per SM"
         };
         let (blocks, certain) = (Grouped(blocks), Grouped(certain));
         let device = self.device;

@@ -89,9 +89,9 @@ impl Outline {
         let Some(asked) = &self.asked else { return all };
         for axis in AXES {
             let (from, to) = (asked.block[axis], self.block[axis]);
-            let change = match asked.counts_warps {
-                true => Change::NumWarps { from: from.div_ceil(self.lanes), to: to / self.lanes },
-                false => Change::Block { axis, from, to },
+            let change = match asked.num_warps {
+                Some(warps) => Change::NumWarps { from: warps, to: to / self.lanes },
+                None => Change::Block { axis, from, to },
             };
             add(asked.block_cause, from != to, change);
         }

@@ -94,7 +94,7 @@ struct Asked {
     block: Dim3,
     smem: u64,
     grid: Dim3,
-    counts_warps: bool,
+    num_warps: Option<u64>,
     block_cause: Option<Rule>,
     grid_causes: [Option<Rule>; 3],
     slice_cause: Option<Rule>,

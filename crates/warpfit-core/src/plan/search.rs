@@ -3,7 +3,7 @@
 use super::grid::Layout;
 use super::{Asked, Outline};
 use crate::judge::{Breach, Case, Fault, Shape};
-use crate::{BlockRule, Dim3, GridPolicy, Indexing, Report, Rule};
+use crate::{Block, BlockRule, Dim3, GridPolicy, Indexing, Report, Rule};
 
 pub(crate) const MAX_LAUNCHES: u64 = 1 << 20;
 
@@ -87,7 +87,13 @@ impl Case<'_> {
                     }
                     broken = Some(Breach::Residency);
                 }
-                nearest = nearest.or(Some(shape));
+                // Where the grid falls short, the largest block comes nearest.
+                let falls_short = matches!(broken, Some(Breach::Coverage(_) | Breach::GridDim(_)));
+                if nearest.is_none_or(|nearest: Shape| {
+                    falls_short && shape.tile.product() > nearest.tile.product()
+                }) {
+                    nearest = Some(shape);
+                }
             }
             cause = cause.or(broken.map(Breach::rule));
         }
@@ -167,7 +173,7 @@ impl Case<'_> {
         let asked = block_cause.and_then(|_| self.written_shape()).unwrap_or(*shape);
         let is_untouched = block_cause.is_none() && layout.grid_causes.iter().all(Option::is_none);
         let asked_grid = if is_untouched { layout.grid } else { self.first_grid(&asked) };
-        let is_open = self.request.block == crate::Block::Open;
+        let is_open = self.request.block == Block::Open;
         Outline {
             device: self.device.fingerprint(),
             kernel: self.kernel.fingerprint(),
@@ -190,7 +196,11 @@ impl Case<'_> {
                 block: asked.block,
                 smem: asked.smem,
                 grid: asked_grid,
-                counts_warps: self.counts_warps(),
+                num_warps: if let Block::Warps(warps) = self.request.block {
+                    Some(warps)
+                } else {
+                    None
+                },
                 block_cause,
                 grid_causes: layout.grid_causes,
                 slice_cause: layout.slice_cause,

@@ -129,7 +129,7 @@ fn without_a_block_only_what_every_block_breaks_is_a_violation() {
         h100 items=100000 cooperative => fits
         h100 items=100000 cooperative items_per_block=1 => residency 100000/4224
         h100 items=[4,100000] row_len=64 => grid-dim.y 100000/65535
-        h100 items=[4,100000] row_len=64 block_axis=y => fits
+        h100 items=[4,100000] row_len=64 block_axis=y => grid-dim.y 100000/65535
         h100 items=[4,100000] item_per_block_row=y => fits
         h100 items=[4,100000] item_per_block_row=x => grid-dim.y 100000/65535
         mi300x items=4294967296 item_per_block_row=x allow=threads-per-launch => fits
@@ -148,7 +148,7 @@ fn a_cooperative_grid_fits_fails_or_is_unknown() {
         "
         h100 grid=132 block=256 => fits
         h100 grid=133 block=256 => unknown
-        h100 grid=133 block=256 registers=64 => unknown
+        h100 grid=133 block=256 registers=64 => fits
         h100 grid=133 block=256 static_smem=0 => unknown
         h100 grid=1056 block=256 => unknown
         h100 grid=1057 block=256 => residency 1057/1056

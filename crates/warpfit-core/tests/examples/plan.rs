@@ -161,7 +161,11 @@ fn an_open_block_keeps_to_the_bounds_and_the_row() {
 #[test]
 fn a_block_may_reach_the_row_rounded_up_and_no_further() {
     assert_rows(
-        |launch| plan(&format!("h100 grid=1 row_len=96 block_axis=y {launch}")).verdict.to_string(),
+        |launch| {
+            plan(&format!("h100 grid=1 row_len=96 block_axis=y item_per_block_row=y {launch}"))
+                .verdict
+                .to_string()
+        },
         "
         items=[1,96] block_rule=any-warps => fits
         items=[1,97] block_rule=any-warps => fails

@@ -73,7 +73,7 @@ impl Problem {
             && self.contract().block == BlockRule::Recompile;
         match self.contract().mapping[axis as usize] {
             Mapping::Unstated
-                if axis == Axis::X && (is_triton || self.request.row_len.is_some()) =>
+                if self.request.row_len.is_some() || (axis == Axis::X && is_triton) =>
             {
                 Mapping::PerBlock(1)
             }
@@ -216,8 +216,7 @@ impl Problem {
     pub fn resident(&self, block: Dim3, smem: u64) -> u64 {
         let facts = self.facts();
         let per_sm = self.planner().occupancy(&self.kernel, block, smem).blocks_per_sm;
-        let is_known = facts.blocks_per_sm.is_some()
-            || (facts.registers.is_some() && facts.static_smem.is_some());
+        let is_known = facts.blocks_per_sm.is_some() || facts.registers.is_some();
         let blocks = self.limits().sm_count.unwrap_or(1).saturating_mul(if is_known {
             per_sm
         } else {

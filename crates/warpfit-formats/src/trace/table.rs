@@ -66,7 +66,8 @@ pub(crate) fn read(text: impl BufRead, delimiter: u8, skipped_lines: u64) -> Res
                 .map_or(Ok(()), |line| Err(corrupt(line, "the last row is cut short")))
                 .map(|()| table.finish());
         }
-        cut_line = (row.len() == 1 && row[0].parse::<u64>().is_ok()).then_some(line);
+        let is_one_cell = row.len() == 1 || (row.len() == 2 && row[1].trim().is_empty());
+        cut_line = (is_one_cell && row[0].parse::<u64>().is_ok()).then_some(line);
         table
             .add(&row)
             .map_err(|detail| Error::corrupt(table.format(), format!("line {line}: {detail}")))?;

@@ -85,7 +85,8 @@ impl Hearing<'_> {
             self.record(self.finding(violation, seen), is_forecast);
         }
         self.saw_smem(seen.what.static_smem);
-        if self.evidence.launches == 0 && self.evidence.triton.is_empty() {
+        // Another entry's metadata says nothing of a build for the target that has lost its own.
+        if self.evidence.launches == 0 && (self.evidence.triton.is_empty() || runs) {
             self.doubt("compiled code does not state its grid, block or dynamic shared memory: add a trace, or Triton's JSON");
         }
     }
