@@ -1,7 +1,6 @@
 //! Support for the tests across warpfit's crates.
 
-// It lives in the published crate, whose tests cannot reach outside it.
-#[path = "../../crates/warpfit/src/tests/allocations.rs"]
+// A link into the published crate, whose tests cannot reach outside it.
 pub mod allocations;
 pub mod child;
 #[cfg(doctest)]

@@ -1,0 +1,1 @@
+../../crates/warpfit/src/tests/allocations.rs
