@@ -29,7 +29,7 @@ impl<'a, D, const N: usize> Trial<'a, D, N> {
         Self { shape, data, launch, buffers: Vec::new() }
     }
 
-    /// Puts `buffer` back as it was before each launch, and when the trial ends, however it ends.
+    /// Puts `buffer` back as it was before each launch, and when the trial ends, with an error too.
     #[must_use]
     pub fn restore<T: Pod + fmt::Debug>(
         self,

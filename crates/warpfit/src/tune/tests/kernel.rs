@@ -1,8 +1,8 @@
 //! What is compiled, what is chosen, and what a seed saves.
 
 use crate::tests::fake::Fake;
-use crate::tune::{Candidate, Origin, Table, Trial, TunedKernel, Tuner};
-use crate::{Contract, Device, Error, Gpu, LaunchPlanner, Request, Result, Rule, Source};
+use crate::tune::{Candidate, Origin, Space, Table, Trial, TunedKernel, Tuner};
+use crate::{Contract, Device, Error, Gpu, Kernel, LaunchPlanner, Request, Result, Rule, Source};
 
 /// `code` is the microseconds that it takes, then its registers.
 fn candidate(name: &str, code: &str, warps: u64, smem: u64) -> Candidate<1> {
@@ -127,6 +127,30 @@ fn a_cooperative_grid_is_left_to_the_compiled_kernel() {
     let kernel = kernel(&gpu, [only]);
     assert!(kernel.plan([132 * 4]).is_ok());
     assert!(kernel.plan([132 * 4 + 1]).unwrap_err().report().unwrap().breaks(Rule::Residency));
+}
+
+#[test]
+fn variants_that_are_already_loaded_are_tuned_through_a_space() {
+    let (_, gpu) = Fake::gpu("h100");
+    let [slow, fast] = ["9 32", "1 255"].map(|code| {
+        let module = gpu.compile(&Source::new("k.cu", code)).unwrap();
+        module.declare(code, Contract::new()).unwrap()
+    });
+    let loaded = slow.or(fast).unwrap();
+    let space = Space::new("k", ["threads"], loaded.kernels().map(Kernel::name)).unwrap();
+    let plan = |variant, threads: u64| {
+        loaded.choose(loaded.variants(Request::for_grid(1).block(threads)).nth(variant))
+    };
+
+    // SAFETY: nothing runs.
+    let launch = |variant, _: &mut ()| unsafe { gpu.execute(&loaded, &plan(variant, 128)?, &[]) };
+    let mut tuner = Tuner::new(&gpu).on_progress(|_| {});
+    tuner.tune(&space, Trial::new([128], &mut (), launch)).unwrap();
+    let lookup = tuner.table().lookup(gpu.device(), &space);
+    let taken = |threads| {
+        lookup.choose([threads]).first_fit(|variant| plan(variant, threads).map(|_| variant))
+    };
+    assert_eq!([128, 1024].map(|threads| taken(threads).unwrap()), [1, 0]);
 }
 
 #[test]
