@@ -1,5 +1,7 @@
 //! Which shapes count as the same, and which of several is nearest to another.
 
+use std::hint::select_unpredictable;
+
 /// Each doubling of a size is cut into 2^this buckets.
 const STEP_BITS: u32 = 2;
 const STEPS: u64 = 1 << STEP_BITS;
@@ -10,11 +12,11 @@ const STEPS: u64 = 1 << STEP_BITS;
 /// of its bucket, since one more item can need one more tile.
 #[inline]
 pub(super) fn bucket(size: u64) -> u8 {
-    if let Some(&small) = usize::try_from(size).ok().and_then(|size| [0, 4, 8, 10, 12].get(size)) {
-        return small;
-    }
-    let shift = (size - 1).ilog2() - STEP_BITS;
-    (u64::from(shift + STEP_BITS) * STEPS + ((size - 1) >> shift) + 1).try_into().unwrap_or(u8::MAX)
+    let small = [0, 4, 8, 10, 12][size.min(STEPS) as usize];
+    let last = size.saturating_sub(1).max(STEPS);
+    let shift = last.ilog2() - STEP_BITS;
+    let large = u64::from(shift + STEP_BITS) * STEPS + (last >> shift) + 1;
+    select_unpredictable(size <= STEPS, small, large.min(u8::MAX.into()) as u8)
 }
 
 const LANES: usize = 64;
@@ -42,9 +44,14 @@ impl<const N: usize> Points<N> {
     /// The way down to a smaller size counts twice: a winner often just fills its tiles or the GPU,
     /// and so loses more on a little more work than on a little less.
     pub fn nearest(&self, to: [u8; N]) -> Option<usize> {
-        let least = |block| distances(block, to).into_iter().fold(u8::MAX, u8::min);
-        let (index, block) =
-            self.blocks.iter().enumerate().rev().min_by_key(|(_, block)| least(block))?;
+        // A plain loop: with `min_by_key` each block costs a call, and the search takes far longer.
+        let (mut index, mut least) = (0, u8::MAX);
+        for (at, block) in self.blocks.iter().enumerate() {
+            let own = distances(block, to).iter().fold(u8::MAX, |least, &each| least.min(each));
+            index = select_unpredictable(own <= least, at, index);
+            least = least.min(own);
+        }
+        let block = self.blocks.get(index)?;
         // With the lane in the low bits, one minimum finds it. Signed words have the widest support.
         let distances = distances(block, to);
         let keys = (0..LANES)

@@ -111,7 +111,7 @@ impl<const N: usize> Lookup<N> {
     /// call to the GPU, so it is as good during graph capture.
     #[inline]
     pub fn choose(&self, shape: [u64; N]) -> Choice<'_> {
-        let id = shape.map(bucket);
+        let id = std::array::from_fn(|axis| bucket(shape[axis]));
         let Some(nearest) = self.nearest(id) else {
             let basis = Basis::Untuned(&self.why_untuned);
             return Choice { order: &self.author_order, basis };
