@@ -28,7 +28,7 @@ fn finds_a_fault_that_larger_sizes_do_not_have() {
     assert_eq!(smallest(&findings, "mi300x").unwrap().0, 32_768);
     let text = findings.to_string();
     assert!(text.starts_with("breaks at size 32,768 on AMD Instinct MI300X\n  error["), "{text}");
-    assert!(text.contains("\nno break up to size 1,048,576 on NVIDIA H100, NVIDIA A100\nnot checked: launch-bounds"), "{text}");
+    assert!(text.contains("\nno break up to size 1,048,576 on NVIDIA H100, NVIDIA A100\nnot checked in full: launch-bounds"), "{text}");
 }
 
 #[test]

@@ -65,6 +65,7 @@ pub enum Refusal {
 
 impl Refusal {
     /// For a backend that finds a writable variable in a twin that it compiled apart from the kernel.
+    #[doc(hidden)]
     pub fn separate_state(variable: impl Into<String>) -> Self {
         Self::SeparateState { variable: variable.into() }
     }

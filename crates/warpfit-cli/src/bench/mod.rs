@@ -139,6 +139,9 @@ pub fn run(args: &Args, out: &mut Output) -> Result<Status> {
     let mut cases = Vec::new();
     for &workload in if args.workloads.is_empty() { all } else { &args.workloads } {
         for &shape in workload.shapes() {
+            if out.is_closed() {
+                break;
+            }
             let mut table =
                 Table { args, tuning, out, bytes: 0, operations: None, timings: Vec::new() };
             table.show(heading(workload, shape))?;

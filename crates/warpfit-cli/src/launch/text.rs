@@ -41,8 +41,11 @@ pub fn lines(answer: &Answer) -> Vec<String> {
     for warning in &answer.warnings {
         lines.push(format!("{WARNING}warning[{}]{WARNING:#}: {}", warning.rule, warning.message));
     }
-    if !answer.unchecked.is_empty() && answer.verdict != Verdict::Empty {
-        let names: Vec<_> = answer.unchecked.iter().map(|rule| rule.name()).collect();
+    // A rule that is broken on the facts at hand needs no more of them.
+    let is_open =
+        |&&rule: &&Rule| answer.violations.iter().all(|violation| violation.rule() != rule);
+    let names: Vec<_> = answer.unchecked.iter().filter(is_open).map(|rule| rule.name()).collect();
+    if !names.is_empty() && answer.verdict != Verdict::Empty {
         lines.push(format!("{LABEL}unchecked{LABEL:#}, for want of facts: {}", names.join(", ")));
     }
     lines

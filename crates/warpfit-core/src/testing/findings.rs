@@ -118,7 +118,7 @@ impl fmt::Display for Findings {
             findings.iter().fold(RuleSet::default(), |all, finding| all.union(finding.unchecked));
         write!(
             f,
-            "not checked: {}",
+            "not checked in full: {}",
             if unchecked.is_empty() { "nothing".to_owned() } else { unchecked.to_string() }
         )
     }
