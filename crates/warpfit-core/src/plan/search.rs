@@ -192,7 +192,7 @@ impl Case<'_> {
             indexing: self.contract.indexing,
             cluster: self.cluster(),
             cooperative: self.contract.cooperative,
-            asked: (!is_untouched || layout.slice_cause.is_some()).then(|| Asked {
+            asked: (!is_untouched || layout.slice_cause.is_some()).then_some(Asked {
                 block: asked.block,
                 smem: asked.smem,
                 grid: asked_grid,
