@@ -89,6 +89,7 @@ impl Case<'_> {
             }
             Breach::ThreadsPerLaunch if self.grid_follows_block() => {
                 AXES.iter().all(|&axis| self.indexing(axis) != Indexing::Stride)
+                    && !self.rows_shorten_two_axes()
             }
             Breach::GridDim(axis)
             | Breach::LogicalGrid(axis)
@@ -109,6 +110,16 @@ impl Case<'_> {
             _ => self.tile_follows_block(axis),
         };
         self.request.grid.is_none() && AXES.into_iter().any(follows)
+    }
+
+    /// A taller block then lowers the threads of the launch, so one thread is no lower bound.
+    fn rows_shorten_two_axes(&self) -> bool {
+        let shortens = |&axis: &Axis| {
+            self.request.items.is_some_and(|items| items[axis] > 1)
+                && (self.mapping(axis) == Mapping::PerBlockRow
+                    || (axis == Axis::Y && self.tile_follows_block(axis)))
+        };
+        AXES.into_iter().filter(shortens).count() > 1
     }
 
     fn states_nothing(&self) -> bool {

@@ -135,6 +135,7 @@ fn without_a_block_only_what_every_block_breaks_is_a_violation() {
         mi300x items=4294967296 item_per_block_row=x allow=threads-per-launch => fits
         mi300x items=4294967296 => threads-per-axis.x 4294967296/4294967295; threads-per-launch 4294967296/4294967295
         mi300x items=4294967296 indexing=stride => fits
+        mi300x items=[1048576,4096] items_per_thread=1 item_per_block_row=x block_axis=y => fits
         mi300x items=[65536,65536] indexing=direct,stride => fits
         mi300x grid=[4294967296] indexing=stride => grid-dim.x 4294967296/2147483647; threads-per-axis.x 4294967296/4294967295; threads-per-launch 4294967296/4294967295
         ",
