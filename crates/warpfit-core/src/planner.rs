@@ -212,13 +212,8 @@ impl LaunchPlanner {
         let mut passed_over = Vec::new();
         let mut refusals = Vec::new();
         for (position, Variant { kernel, request, unmet_need }) in variants.enumerate() {
-            let name = || kernel.name().to_owned();
             if let Some(need) = unmet_need {
-                passed_over.push(PassedOver {
-                    name: name(),
-                    reason: format!("it needs {need}"),
-                    violations: Vec::new(),
-                });
+                passed_over.push(PassedOver::new(kernel.name(), format!("it needs {need}"), None));
                 continue;
             }
             match self.outline(target, kernel, &request) {
@@ -226,18 +221,14 @@ impl LaunchPlanner {
                 Ok(mut outline) => {
                     outline.variant = position;
                     outline.notes_mut().passed_over = passed_over;
-                    outline.notes_mut().chosen = name();
+                    outline.notes_mut().chosen = kernel.name().to_owned();
                     return Ok((outline, kernel));
                 }
                 Err(PlanError::Refused(report)) => {
                     let reason =
                         report.violations.first().map(Violation::message).or(report.undecided());
                     let reason = reason.unwrap_or_default().to_owned();
-                    passed_over.push(PassedOver {
-                        name: name(),
-                        reason,
-                        violations: report.violations.clone(),
-                    });
+                    passed_over.push(PassedOver::new(kernel.name(), reason, Some(&report)));
                     refusals.push(*report);
                 }
                 Err(invalid) => return Err(invalid),

@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
-use warpfit_core::{Dim3, Grouped, Kernel, LaunchPlanner, Request, Verdict};
+use warpfit_core::{Dim3, Grouped, Kernel, LaunchPlanner, Request};
 
 use crate::{Device, invalid, parse, to_json};
 
@@ -108,8 +108,7 @@ impl Gate {
         let cluster = self.request.cluster.map_or(1, |cluster| cluster.x);
         let mut request = self.request;
         request.grid = Some(Dim3::new(programs.x.saturating_mul(cluster), programs.y, programs.z));
-        !overflows(programs)
-            && self.planner.check(&self.kernel, &request).verdict() == Verdict::Fits
+        !overflows(programs) && self.planner.fits(&self.kernel, &request)
     }
 }
 
