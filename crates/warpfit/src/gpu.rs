@@ -16,7 +16,7 @@ use crate::{
 #[derive(Clone)]
 pub struct Gpu {
     pub(crate) runtime: Arc<dyn Runtime>,
-    lowered: Option<Arc<LaunchPlanner>>,
+    pub(crate) lowered: Option<Arc<LaunchPlanner>>,
 }
 
 impl Gpu {
@@ -99,8 +99,7 @@ impl Gpu {
     /// The driver refuses the code.
     pub fn load(&self, binary: impl Into<Binary>) -> Result<Module> {
         let binary = binary.into();
-        let limits = self.lowered.as_ref().map(|planner| *planner.device().limits());
-        Ok(Module { loaded: self.runtime.load(binary.code())?, binary, limits, gpu: self.clone() })
+        Ok(Module { loaded: self.runtime.load(binary.code())?, binary, gpu: self.clone() })
     }
 
     /// A buffer of `len` zeros.

@@ -2,14 +2,12 @@
 
 use warpfit_backend::{runtime, twin};
 
-use crate::{Binary, Contract, DeclaredKernel, Gpu, Limits, Result};
+use crate::{Binary, Contract, DeclaredKernel, Gpu, Result};
 
 /// Code that is loaded on a [`Gpu`]. Its kernels keep it loaded.
 pub struct Module {
     pub(crate) loaded: Box<dyn runtime::Module>,
     pub(crate) binary: Binary,
-    /// Those of a [lowered](Gpu::lowered) GPU.
-    pub(crate) limits: Option<Limits>,
     pub(crate) gpu: Gpu,
 }
 
@@ -20,15 +18,16 @@ impl Module {
     ///
     /// # Errors
     /// There is no such kernel, the contract has an offset axis and the kernel takes no slice, or
-    /// the kernel has a twin and the contract [allows none](Contract::sliced_twin).
+    /// the kernel has a twin and the contract allows none: it is cooperative, has an offset
+    /// axis or strides on every axis.
     pub fn declare(&self, name: &str, contract: Contract) -> Result<DeclaredKernel> {
         let kernel =
             twin::declare(&self.binary, name, contract, |own_code, symbol| match own_code {
                 None => self.loaded.function(symbol),
                 Some(code) => self.gpu.runtime.load(code)?.function(symbol),
             })?;
-        match self.limits {
-            Some(lowered) => kernel.lowered(|limits| *limits = lowered),
+        match &self.gpu.lowered {
+            Some(planner) => kernel.lowered(|limits| *limits = *planner.device().limits()),
             None => Ok(kernel),
         }
     }
