@@ -72,6 +72,7 @@ impl Source {
     }
 
     /// The text.
+    #[doc(hidden)]
     pub fn text(&self) -> &str {
         &self.text
     }

@@ -147,6 +147,7 @@ pub struct Contract {
     pub cooperative: bool,
     /// Whether a tool made the offset axes, and not the author. The work of all axes together must
     /// then fit the index width, which is taken as `i32` unless it is stated.
+    #[doc(hidden)]
     pub rewritten: bool,
 }
 
@@ -243,6 +244,7 @@ impl Contract {
     ///
     /// # Errors
     /// The kernel's blocks wait for each other, it has no direct axis, or it takes a slice already.
+    #[doc(hidden)]
     pub fn sliced_twin(self) -> Result<Self, InvalidInput> {
         let problem = if self.cooperative {
             "its blocks wait for each other, and slices run one after another"

@@ -47,6 +47,7 @@ pub struct Facts {
     /// The driver's count of resident clusters on the device, for the request's shape.
     pub resident_clusters: Option<u64>,
     /// The largest grid, over all slices, that the code is right for along its offset axes.
+    #[doc(hidden)]
     pub max_logical_grid: Option<Dim3>,
 }
 
@@ -87,6 +88,7 @@ impl Facts {
     }
 
     /// States the largest grid, over all slices, that the code is right for.
+    #[doc(hidden)]
     pub fn max_logical_grid(self, grid: impl Into<Dim3>) -> Self {
         Self { max_logical_grid: Some(grid.into()), ..self }
     }
@@ -133,6 +135,7 @@ impl Kernel {
     }
 
     /// The same code under another name.
+    #[doc(hidden)]
     pub fn with_name(&self, name: &str) -> Self {
         Self::assemble(name.into(), self.handle, self.facts, self.contract)
     }

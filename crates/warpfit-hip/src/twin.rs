@@ -40,7 +40,8 @@ impl TwinModule {
     /// The kernel called `name` under `contract`, followed by its twin if it has one.
     ///
     /// # Errors
-    /// There is no such kernel, or the contract [allows no twin](Contract::sliced_twin).
+    /// There is no such kernel, or the contract allows no twin: it is cooperative, has an offset
+    /// axis or strides on every axis.
     pub fn declare(&self, name: &str, contract: Contract) -> Result<DeclaredKernel> {
         twin::declare(&self.binary, name, contract, |own_code, symbol| match own_code {
             None => Ok(self.module.load_function(symbol)?.0),
