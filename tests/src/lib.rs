@@ -5,7 +5,11 @@ pub mod allocations;
 pub mod child;
 #[cfg(doctest)]
 mod docs;
+pub mod logs;
 pub mod numbers;
+#[cfg(target_os = "linux")]
+pub mod pretend;
+pub mod raw_cuda;
 pub mod raw_hip;
 pub mod shapes;
 pub mod standin;

@@ -2,8 +2,6 @@
 
 #![cfg(test)]
 
-use std::ffi::c_void;
-use std::ptr;
 use std::sync::Arc;
 
 use fastrand::Rng;
@@ -13,6 +11,7 @@ use warpfit::{
     Axis, BlockRule, Contract, DeclaredKernel, Device, Dim3, GridPolicy, Kernel, Request, Source,
     Verdict,
 };
+use warpfit_tests::raw_cuda;
 
 const PLAIN: [&str; 12] = [
     "free_form<1, 0>",
@@ -73,56 +72,6 @@ fn random_smem(rng: &mut Rng, device: &Device, kernel: &Kernel) -> u64 {
         1 => near(rng, limits.default_smem_per_block - fixed),
         2 | 3 => rng.u64(..limits.max_smem_per_block + 4096),
         _ => 0,
-    }
-}
-
-/// The driver's own verdict: nothing of warpfit's is on this path.
-fn driver_accepts(
-    stream: &CudaStream,
-    function: &CudaFunction,
-    request: &Request,
-    block: Dim3,
-    cooperative: bool,
-) -> bool {
-    let (mut data, mut run) = (0_u64, 0_i32);
-    let mut params = [(&raw mut data).cast::<c_void>(), (&raw mut run).cast()];
-    let mut attributes = Vec::new();
-    // SAFETY: a zeroed attribute is valid, each id gets its own member of the union, and the
-    // kernel returns at once when `run` is 0.
-    unsafe {
-        let mut attribute: sys::CUlaunchAttribute = std::mem::zeroed();
-        if let Some(cluster) = request.cluster {
-            attribute.id = sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
-            let size = &mut attribute.value.clusterDim;
-            (size.x, size.y, size.z) = (cluster.x as u32, cluster.y as u32, cluster.z as u32);
-            attributes.push(attribute);
-        }
-        if cooperative {
-            attribute.id = sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_COOPERATIVE;
-            attribute.value.cooperative = 1;
-            attributes.push(attribute);
-        }
-        let grid = request.grid.unwrap();
-        let config = sys::CUlaunchConfig {
-            gridDimX: grid.x as u32,
-            gridDimY: grid.y as u32,
-            gridDimZ: grid.z as u32,
-            blockDimX: block.x as u32,
-            blockDimY: block.y as u32,
-            blockDimZ: block.z as u32,
-            sharedMemBytes: request.smem.unwrap() as u32,
-            hStream: stream.cu_stream(),
-            attrs: attributes.as_mut_ptr(),
-            numAttrs: attributes.len() as u32,
-        };
-        sys::cuLaunchKernelEx(
-            &raw const config,
-            function.cu_function(),
-            params.as_mut_ptr(),
-            ptr::null_mut(),
-        )
-        .result()
-        .is_ok()
     }
 }
 
@@ -187,7 +136,9 @@ fn check_and_occupancy_agree_with_the_driver() {
             kernel.clone()
         };
         let report = planner.check(kernel, &request);
-        let accepted = driver_accepts(&stream, function, &request, block, cooperative);
+        // SAFETY: the kernel returns at once when its second argument is 0.
+        let status = unsafe { raw_cuda::launch(&stream, function, &request, block, cooperative) };
+        let accepted = status.result().is_ok();
         verdicts[usize::from(accepted)] += 1;
         if report.verdict() != if accepted { Verdict::Fits } else { Verdict::Fails } {
             disagreements.push(format!(
