@@ -23,8 +23,11 @@
 #define FAIL(format, ...) \
   (fprintf(stderr, __FILE__ ":%d: " format "\n", __LINE__, __VA_ARGS__), exit(1))
 #define REQUIRE(condition) ((condition) ? (void)0 : FAIL("failed: %s", #condition))
-#define HIP(call) \
-  for (int error = (call); error;) FAIL("%s returned %d", #call, error)
+#define HIP(call)                                    \
+  do {                                               \
+    int error = (call);                              \
+    if (error) FAIL("%s returned %d", #call, error); \
+  } while (0)
 
 static const char *const kernels[] = {
     "plain", "bounds256", "lds4k", "lds20k", "lds32k", "lds64k", "v64",  "v65",

@@ -164,7 +164,7 @@ void verdicts(void) {
       load_kernels();
       register_kernels();
       for (size_t row; (row = progress->row) < rows; progress->row++)
-        verdict(row / COUNT(cases), cases[row % COUNT(cases)]);
+        verdict((int)(row / COUNT(cases)), cases[row % COUNT(cases)]);
       fflush(stdout);
       _exit(0);
     }

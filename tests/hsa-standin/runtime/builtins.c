@@ -22,7 +22,7 @@ void run_builtin(const char *name, const void *kernarg) {
     memmove(a->dst, a->src, a->size);
   } else if (!strcmp(name, "fillBufferAligned.kd")) {
     const struct { char *begin, *pattern; uint32_t units, unit; char *end; } *a = kernarg;
-    fill(a->begin, a->end - a->begin, a->pattern, a->units * a->unit);
+    fill(a->begin, a->end - a->begin, a->pattern, (size_t)a->units * a->unit);
   } else if (!strcmp(name, "fillBufferAligned2D.kd")) {
     // dst[i] is non-null for the one element width, 2^i bytes, that is in use.
     const struct { char *dst[4], *pattern; uint32_t units; uint64_t start, bytes, rows, pitch; }

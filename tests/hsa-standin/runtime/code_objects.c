@@ -62,7 +62,8 @@ static bool load_symbols(Executable *executable, const Reader *file, const Elf64
     return false;
 
   const Elf64_Sym *first = (const void *)(file->bytes + table->sh_offset);
-  for (const Elf64_Sym *s = first; s < first + table->sh_size / sizeof *s; s++) {
+  size_t count = table->sh_size / sizeof *first;
+  for (const Elf64_Sym *s = first; s < first + count; s++) {
     if (ELF64_ST_TYPE(s->st_info) != STT_OBJECT || !s->st_shndx || s->st_shndx >= elf->e_shnum)
       continue;
     if (s->st_name >= strings->sh_size || !fits(s->st_value, s->st_size, executable->image_size))

@@ -70,7 +70,7 @@ hsa_status_t hsa_queue_create(hsa_agent_t agent, uint32_t size, hsa_queue_type32
                                        .doorbell_signal = {HANDLE(&queue->doorbell)},
                                        .size = size,
                                        .id = next_id++};
-  queue->gpu = agent.handle - GPU;
+  queue->gpu = (int)(agent.handle - GPU);
   queue->next = queues;
   queues = queue;
   pthread_mutex_unlock(&lock);

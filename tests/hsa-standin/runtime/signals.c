@@ -100,7 +100,7 @@ hsa_signal_value_t hsa_signal_wait_scacquire(hsa_signal_t signal, hsa_signal_con
                                              hsa_signal_value_t reference, uint64_t timeout_ns,
                                              hsa_wait_state_t hint) {
   uint64_t until = now_ns() + (timeout_ns < INT64_MAX ? timeout_ns : INT64_MAX);
-  struct timespec deadline = {until / 1000000000, until % 1000000000};
+  struct timespec deadline = {(time_t)(until / 1000000000), (long)(until % 1000000000)};
   pthread_mutex_lock(&lock);
   OBJECT(Signal, signal)->references++;
   while (!satisfied(value_of(signal), condition, reference))
