@@ -3,10 +3,11 @@
 use anyhow::Result;
 
 use crate::process::{cargo, run};
-use crate::{api, hip, package, python};
+use crate::{api, hip, package, python, tidy};
 
 pub fn run_all() -> Result<()> {
     step("fmt --all --check")?;
+    tidy::Files::default().check()?;
     step("clippy --workspace --all-targets --all-features --locked -- --deny warnings")?;
     step("clippy --package warpfit-core -- --deny warnings")?;
     step("clippy --package warpfit --no-default-features -- --deny warnings")?;

@@ -8,6 +8,7 @@ mod package;
 mod process;
 mod python;
 mod standin;
+mod tidy;
 mod tools;
 
 use clap::Parser;
@@ -18,8 +19,10 @@ use clap::Parser;
 enum Task {
     /// Run everything that can be checked without a GPU.
     Ci,
-    /// Compare the public Rust API with its record in xtask/api.
+    /// Compare every public interface with its record in xtask/api.
     Api(api::Check),
+    /// Run clang-tidy on the host C and C++, with warnings as errors.
+    Tidy(tidy::Files),
     /// Package every published crate, then test and install it outside the checkout.
     Package,
     /// Run the tests that need an NVIDIA GPU, or pack them for a machine that has one.
@@ -42,6 +45,7 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Ci => ci::run_all(),
         Task::Api(check) => check.run(),
+        Task::Tidy(files) => files.check(),
         Task::Package => package::check(),
         Task::GpuTest(selection) => gpu::test(&selection),
         Task::Bench(selection) => gpu::bench(&selection),

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use crate::process::{cargo, output, run, workspace};
 use crate::tools::cache;
 
-const PACKAGE: &str = "crates/warpfit-py";
+pub const PACKAGE: &str = "crates/warpfit-py";
 
 /// Pinned, so that a new release's new lints do not fail an old commit.
 const LINTERS: &[&str] = &["ruff==0.17.8", "mypy==2.5.0", "hypothesis"];
@@ -40,8 +40,8 @@ impl Checks {
         run(cargo().args(clippy.split(' ')))?;
 
         let clean = install_package()?;
-        for (name, triton) in TRITONS {
-            let tools = Environment::cached(name, &[triton, "pytest", "hypothesis"])?;
+        for triton in TRITONS {
+            let tools = Environment::for_tests(triton)?;
             let site = tools.evaluate("sysconfig", "sysconfig.get_path('purelib')")?;
             eprintln!("testing with Triton {}", tools.evaluate("triton", "triton.__version__")?);
             run(clean
@@ -54,6 +54,11 @@ impl Checks {
         }
         Ok(())
     }
+}
+
+/// The folder of a `python` that has Triton and Hypothesis, and no warpfit.
+pub fn folder_of_interpreter() -> Result<PathBuf> {
+    Ok(Environment::for_tests(TRITONS[0])?.folder.join("bin"))
 }
 
 /// Installs the package into a new environment, and plans with nothing else installed.
@@ -92,6 +97,10 @@ impl Environment {
         }
         run(environment.pip_install().arg("--upgrade").args(packages))?;
         Ok(environment)
+    }
+
+    fn for_tests((name, triton): (&str, &str)) -> Result<Self> {
+        Self::cached(name, &[triton, "pytest", "hypothesis"])
     }
 
     fn python(&self) -> Command {

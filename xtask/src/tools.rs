@@ -1,4 +1,4 @@
-//! Installs the vendors' runtimes and compilers from conda-forge into a cache folder.
+//! Installs the vendors' runtimes and compilers, and clang, from conda-forge into a cache folder.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -29,6 +29,12 @@ pub const HIP: Toolset = Toolset {
 pub const CUDA: Toolset = Toolset {
     folder: "cuda-13.0",
     packages: &["cuda-version=13.0", "cuda-nvrtc", "cuda-nvcc-tools"],
+};
+
+/// clang and clang-tidy. Pinned, so that a new release's new checks do not fail an old commit.
+pub const CLANG: Toolset = Toolset {
+    folder: "clang-21.1.8",
+    packages: &["clang-tools=21.1.8", "clangxx=21.1.8", "libclang13=21.1.8"],
 };
 
 impl Toolset {

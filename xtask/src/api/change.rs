@@ -17,7 +17,11 @@ impl Change {
             let extends_closed = line
                 .split_once(super::listing::PART_OF)
                 .is_some_and(|(_, whole)| old.contains(super::listing::closed(whole).as_str()));
-            if extends_closed { &mut breaking } else { &mut added }.push(format!("+ {line}"));
+            if extends_closed {
+                breaking.push(format!("+ {line}"));
+            } else {
+                added.push((*line).to_owned());
+            }
         }
         Self { breaking, added }
     }

@@ -1,4 +1,4 @@
-//! Lists the public API from rustdoc's JSON.
+//! Lists the public Rust API from rustdoc's JSON.
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
@@ -54,7 +54,7 @@ pub fn all() -> Result<Vec<(&'static str, String)>> {
                 )
             })?;
         let kept = lines.into_iter().filter(|line| subject(&module, line).starts_with(frozen));
-        Ok((name, kept.map(|line| line + "\n").collect()))
+        Ok((name, super::text(kept)))
     };
     CRATES.into_iter().map(list).collect()
 }

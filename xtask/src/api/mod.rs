@@ -1,57 +1,103 @@
-//! Holds the public Rust API to its record in `xtask/api`, one line for each item.
+//! Holds everything that users can depend on to its record in `xtask/api`, one line for each thing.
 
 mod change;
+mod features;
+mod flags;
+mod headers;
 mod listing;
+mod outcomes;
+mod product;
+mod record;
 
-use std::fs;
+use std::collections::BTreeSet;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
 
 use crate::process::workspace;
-use change::Change;
+use product::Product;
+use record::{Action, Records};
 
 /// The options of `cargo xtask api`.
 #[derive(clap::Args, Default)]
 pub struct Check {
-    /// Record additions. A breaking change is still refused.
-    #[arg(long)]
+    /// What to look at [default: all]
+    parts: Vec<Part>,
+    /// Record what is not released yet. The loss of a released line is refused.
+    #[arg(long, group = "action")]
     update: bool,
-    /// Record the API as it is, breaking changes included.
-    #[arg(long, conflicts_with = "update")]
+    /// Make all that there is the released interface. The loss of a released line is refused.
+    #[arg(long, group = "action")]
+    release: bool,
+    /// As --release, breaking changes included.
+    #[arg(long, group = "action")]
     reset: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Part {
+    /// The Cargo features of the public crates
+    Features,
+    /// The functions, types and macros of the headers
+    Headers,
+    /// Subcommands, flags, their values, and the keys of a batch line
+    Flags,
+    /// Exit statuses, JSON keys and environment variables
+    Outcomes,
+    /// The Python package's names and flags
+    Python,
+    /// The Rust API
+    Rust,
+}
+
+impl Part {
+    /// The name of each of its records, with what the code has now.
+    fn listings(self, product: &Product) -> Result<Vec<(&'static str, String)>> {
+        let (name, lines) = match self {
+            Self::Features => ("features", features::list()?),
+            Self::Headers => ("headers", headers::list()?),
+            Self::Flags => ("flags", flags::list(product)?),
+            Self::Outcomes => ("outcomes", outcomes::list(product)?),
+            Self::Python => ("python", product.python_names()?),
+            Self::Rust => return listing::all(),
+        };
+        Ok(vec![(name, text(lines))])
+    }
+}
+
+type Lines = BTreeSet<String>;
+
+fn text(lines: impl IntoIterator<Item = String>) -> String {
+    lines.into_iter().map(|line| line + "\n").collect()
 }
 
 impl Check {
     pub fn run(&self) -> Result<()> {
-        eprintln!("== the public API");
-        let (mut breaking, mut added, mut records) = (0, 0, Vec::new());
-        for (name, listing) in listing::all()? {
-            let path = workspace().join(format!("xtask/api/{name}.txt"));
-            if !self.reset {
-                let recorded = fs::read_to_string(&path)
-                    .with_context(|| format!("cannot read {}", path.display()))?;
-                let change = Change::between(&recorded, &listing);
-                change.breaking.iter().for_each(|line| eprintln!("breaking  {line}"));
-                change.added.iter().for_each(|line| eprintln!("new       {line}"));
-                breaking += change.breaking.len();
-                added += change.added.len();
+        eprintln!("== the public interfaces");
+        let product = Product::new()?;
+        let records = Records::new(workspace().join("xtask/api"));
+        let parts = if self.parts.is_empty() { Part::value_variants() } else { &self.parts };
+        let mut listings = Vec::new();
+        for part in parts {
+            listings.extend(part.listings(&product)?);
+        }
+        if self.parts.is_empty() {
+            for name in records.names()? {
+                let is_listed = listings.iter().any(|(listed, _)| *listed == name);
+                ensure!(is_listed, "xtask/api/{name}.txt records something that is not listed");
             }
-            records.push((path, listing));
         }
-        ensure!(
-            breaking == 0,
-            "the public API breaks in {breaking} of its lines. If that is meant, or you know that \
-             no caller can tell, run `cargo xtask api --reset`"
-        );
-        if !(self.update || self.reset) {
-            // An item that is not recorded could later vanish unseen.
-            ensure!(added == 0, "nothing breaks; record what is new: `cargo xtask api --update`");
-            return Ok(());
-        }
-        for (path, listing) in records {
-            fs::write(&path, listing)
-                .with_context(|| format!("cannot write {}", path.display()))?;
-        }
-        Ok(())
+        let action = match self {
+            Self { reset: true, .. } => Action::Reset,
+            Self { release: true, .. } => Action::Release,
+            Self { update: true, .. } => Action::Update,
+            _ => Action::Compare,
+        };
+        records.apply(action, &listings)
     }
+}
+
+/// The elements of an array; anything else has none.
+fn items(array: &serde_json::Value) -> impl Iterator<Item = &serde_json::Value> {
+    array.as_array().into_iter().flatten()
 }

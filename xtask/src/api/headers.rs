@@ -1,0 +1,150 @@
+//! Lists the declarations and macros of the headers, as clang sees them for each kind of GPU.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use serde_json::{Deserializer, Value};
+
+use super::{Lines, items};
+use crate::process::workspace;
+use crate::tools;
+
+/// Headers, each of which includes the one before it, and how they are compiled.
+struct Family {
+    headers: &'static [&'static str],
+    flags: &'static str,
+    /// Each follows `flags`, and ends in a name for the record.
+    targets: &'static [&'static str],
+}
+
+const DEVICE_HEADERS: &[&str] = &[
+    "crates/warpfit-backend/include/warpfit.h",
+    "crates/warpfit-backend/include/warpfit_data.h",
+    "crates/warpfit-backend/include/warpfit_matrix.h",
+];
+
+/// One target for each branch that the headers take.
+const FAMILIES: &[Family] = &[
+    Family {
+        headers: DEVICE_HEADERS,
+        flags: "-xcuda -nocudainc -nocudalib --cuda-device-only -std=c++17 -Icuda-kernels/include \
+                -D__device__=__attribute__((device))",
+        targets: &["--cuda-gpu-arch=sm_75", "--cuda-gpu-arch=sm_90"],
+    },
+    Family {
+        headers: DEVICE_HEADERS,
+        flags: "-xhip -nogpuinc -nogpulib --cuda-device-only -std=c++17 -Ihip-kernels/include \
+                -D__device__=__attribute__((device))",
+        targets: &["--offload-arch=gfx908", "--offload-arch=gfx942", "--offload-arch=gfx1100"],
+    },
+];
+
+pub fn list() -> Result<Lines> {
+    let clang = tools::CLANG.install()?.join("bin/clang");
+    let mut lines = Lines::new();
+    for Family { headers, flags, targets } in FAMILIES {
+        for target in *targets {
+            let mut seen = Lines::new();
+            for header in *headers {
+                let found = contents(&clang, &format!("{flags} {target} {header}"))
+                    .with_context(|| format!("cannot list {header} with {target}"))?;
+                let file = header.rsplit('/').next().unwrap_or(header);
+                let target = target.rsplit('=').next().unwrap_or(target);
+                lines.extend(found.difference(&seen).map(|it| format!("{file} {it} ({target})")));
+                seen = found;
+            }
+        }
+    }
+    Ok(lines)
+}
+
+fn contents(clang: &Path, arguments: &str) -> Result<Lines> {
+    // The bodies of functions name the vendors' built-ins, which are missing here, so clang's status
+    // says nothing. A declaration that it cannot read is left out, and so is reported as lost.
+    let print = |what: &str| {
+        let mut clang = Command::new(clang);
+        clang.current_dir(workspace()).args(what.split(' ')).args(arguments.split(' '));
+        clang.arg("-ferror-limit=0").output().map(|output| output.stdout)
+    };
+    let mut lines = Lines::new();
+    let tree = print("-fsyntax-only -Xclang -ast-dump=json -Xclang -ast-dump-filter=warpfit")?;
+    for node in Deserializer::from_slice(&tree).into_iter() {
+        declare("", &node?, &mut lines);
+    }
+    let macros = String::from_utf8(print("-E -dM")?)?;
+    let macros = macros.lines().filter(|line| line.starts_with("#define WARPFIT_"));
+    lines.extend(macros.map(|line| line.trim_end().to_owned()));
+    Ok(lines)
+}
+
+fn word<'a>(node: &'a Value, key: &str) -> &'a str {
+    node[key].as_str().unwrap_or_default()
+}
+
+fn children<'a>(node: &'a Value, kind: &'a str) -> impl Iterator<Item = &'a Value> {
+    items(&node["inner"]).filter(move |child| word(child, "kind").ends_with(kind))
+}
+
+fn type_of(node: &Value) -> &str {
+    word(&node["type"], "qualType")
+}
+
+fn declare(scope: &str, node: &Value, lines: &mut Lines) {
+    if node["isImplicit"] == true || node["isInvalid"] == true {
+        return;
+    }
+    let name = format!("{scope}{}", word(node, "name"));
+    match word(node, "kind") {
+        kind @ ("NamespaceDecl" | "CXXRecordDecl" | "RecordDecl" | "EnumDecl") => {
+            let tag = if kind == "EnumDecl" { "enum" } else { word(node, "tagUsed") };
+            lines.extend((!tag.is_empty()).then(|| format!("{name}: {tag}")));
+            // Their order is the layout of a struct, and the values of an enum.
+            let parts = children(node, "FieldDecl").chain(children(node, "EnumConstantDecl"));
+            for (at, part) in parts.enumerate() {
+                let value = children(part, "Expr").find_map(constant);
+                let place = value.map_or(format!("at {at}"), |value| format!("= {value}"));
+                lines.insert(format!("{name}::{}: {} {place}", word(part, "name"), type_of(part)));
+            }
+            children(node, "Decl").for_each(|child| declare(&format!("{name}::"), child, lines));
+        }
+        "FunctionTemplateDecl" | "ClassTemplateDecl" | "TypeAliasTemplateDecl" => {
+            let parameters: Vec<_> = children(node, "ParmDecl").map(template_parameter).collect();
+            // The first is the pattern, and the others are its instances.
+            let is_pattern = |child: &&Value| !word(child, "kind").ends_with("ParmDecl");
+            if let Some(mut pattern) = children(node, "Decl").find(is_pattern).cloned() {
+                pattern["name"] =
+                    format!("{}<{}>", word(node, "name"), parameters.join(", ")).into();
+                declare(scope, &pattern, lines);
+            }
+        }
+        "FunctionDecl" | "CXXMethodDecl" | "CXXConstructorDecl" | "CXXConversionDecl" => {
+            let constexpr = if node["constexpr"] == true { "constexpr " } else { "" };
+            let function = format!("{name}: {constexpr}{}", type_of(node));
+            for (at, parameter) in children(node, "ParmVarDecl").enumerate() {
+                let has_default = !parameter["init"].is_null();
+                lines.extend(has_default.then(|| format!("{function} has a default at {at}")));
+            }
+            lines.insert(function);
+        }
+        "TypedefDecl" | "TypeAliasDecl" | "VarDecl" => {
+            lines.insert(format!("{name}: {}", type_of(node)));
+        }
+        "LinkageSpecDecl" => children(node, "Decl").for_each(|child| declare(scope, child, lines)),
+        _ => {}
+    }
+}
+
+/// The first literal or named constant in an expression.
+fn constant(node: &Value) -> Option<&str> {
+    let own = node["value"].as_str().or(node["referencedDecl"]["name"].as_str());
+    own.or_else(|| items(&node["inner"]).find_map(constant))
+}
+
+fn template_parameter(node: &Value) -> String {
+    let kind = Some(type_of(node)).filter(|kind| !kind.is_empty()).unwrap_or("typename");
+    if node["defaultArg"].is_null() {
+        return kind.to_owned();
+    }
+    format!("{kind} = {}", constant(node).unwrap_or(type_of(&node["defaultArg"])))
+}
