@@ -7,8 +7,8 @@ use anyhow::Result;
 use serde::Serialize;
 use warpfit::{Contract, Dim3, Grouped, Kernel, LaunchPlanner, Request, Resource, Violation};
 use warpfit_formats::binary::{self, Form};
+use warpfit_port::{Name, Pattern, printable};
 
-use crate::names::{Name, Pattern, printable};
 use crate::output::{HEADING, Output};
 use crate::status::Status;
 use crate::{compiled, resolve};
@@ -101,13 +101,16 @@ pub fn run(args: &Args, out: &mut Output) -> Result<Status> {
 
 impl Args {
     fn on_device(&self, compiled: &binary::Kernel, planner: &LaunchPlanner) -> OnDevice {
-        if compiled::target_on(compiled, planner.device()).is_none() {
+        let gpu = planner.device().arch();
+        if compiled.target_on(gpu).is_none() {
             return OnDevice::default();
         }
-        let kernel =
-            Kernel::new("kernel", compiled::facts_on(compiled, planner.device()), Contract::new());
+        let mut facts = compiled.facts_on(gpu);
+        // The permission is given when the kernel is launched, and no file records it.
+        facts.large_clusters = true;
+        let kernel = Kernel::new("kernel", facts, Contract::new());
         let usual = compiled.max_threads.map_or(USUAL_BLOCK, |most| most.min(USUAL_BLOCK));
-        let required = compiled.required_block.map(compiled::dim3);
+        let required = compiled.required_block.map(dim3);
         let block = required
             .filter(|block| self.block.is_none_or(|threads| block.product() == threads.into()));
         let block = block.unwrap_or(self.block.unwrap_or(usual).into());
@@ -131,6 +134,10 @@ impl Args {
             violations,
         }
     }
+}
+
+fn dim3(axes: [u32; 3]) -> Dim3 {
+    axes.map(u64::from).into()
 }
 
 impl<'a> Row<'a> {
@@ -160,7 +167,7 @@ impl<'a> Row<'a> {
     /// The cell under each heading; `None` where the file or the device has nothing to say.
     fn cells(&self) -> [(&'static str, Option<String>); 13] {
         let number = |value: Option<u64>| value.map(|value| Grouped(value).to_string());
-        let triple = |axes: Option<[u32; 3]>| axes.map(|axes| compiled::dim3(axes).to_string());
+        let triple = |axes: Option<[u32; 3]>| axes.map(|axes| dim3(axes).to_string());
         let on = self.on_device.as_ref().filter(|on| on.runs);
         let bound = if on.is_some_and(|on| on.from_ptx) { "≤" } else { "" };
         let limit = |on: &OnDevice| {

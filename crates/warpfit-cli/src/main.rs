@@ -6,7 +6,6 @@ mod devices;
 mod explain;
 mod inspect;
 mod launch;
-mod names;
 mod output;
 mod port;
 mod progress;

@@ -6,12 +6,9 @@ use std::io::{self, BufWriter, Write};
 use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result};
 use serde::Serialize;
+pub use warpfit_port::style::{ERROR, GOOD, HEADING, WARNING};
 
-pub const ERROR: Style = AnsiColor::Red.on_default().bold();
-pub const WARNING: Style = AnsiColor::Yellow.on_default().bold();
-pub const GOOD: Style = AnsiColor::Green.on_default().bold();
 pub const LABEL: Style = AnsiColor::Cyan.on_default().bold();
-pub const HEADING: Style = Style::new().bold();
 
 /// A reader that has gone, as `head` does, is no error: the rest is dropped, and the status stands.
 pub struct Output {

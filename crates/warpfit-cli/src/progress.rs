@@ -6,8 +6,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use warpfit_formats::input::{self, Input};
-
-use crate::names::printable;
+use warpfit_port::printable;
 
 /// Reads a file of any kind, or stdin for `-`.
 pub fn read_input(path: &Path) -> warpfit_formats::Result<Input<'static>> {

@@ -149,6 +149,9 @@ pub struct Contract {
     /// then fit the index width, which is taken as `i32` unless it is stated.
     #[doc(hidden)]
     pub rewritten: bool,
+    /// Whether Triton compiles the kernel and launches it.
+    #[doc(hidden)]
+    pub triton: bool,
 }
 
 impl Default for Contract {
@@ -171,6 +174,7 @@ impl Contract {
             lanes: Lanes::Unstated,
             cooperative: false,
             rewritten: false,
+            triton: false,
         }
     }
 

@@ -26,6 +26,7 @@
 #[doc(hidden)]
 pub mod batch;
 mod contract;
+mod crossing;
 mod device;
 mod dim;
 mod error;
@@ -43,6 +44,8 @@ mod text;
 mod variant;
 
 pub use contract::{BlockRule, Contract, IndexWidth, Indexing, Lanes, Mapping, SmemFormula};
+#[doc(hidden)]
+pub use crossing::Crossing;
 pub use device::{Arch, Device, Limits, Vendor};
 pub use dim::{Axis, Dim3};
 pub use error::{InvalidInput, PlanError};

@@ -3,8 +3,8 @@
 use crate::judge::Case;
 use crate::plan::{MAX_LAUNCHES, Outline};
 use crate::{
-    Device, Dim3, Headroom, InvalidInput, Kernel, Occupancy, PassedOver, Plan, PlanError, Report,
-    Request, Rule, Variant, Verdict, Violation, Warning, occupancy,
+    Crossing, Device, Dim3, Headroom, InvalidInput, Kernel, Occupancy, PassedOver, Plan, PlanError,
+    Report, Request, Rule, Variant, Verdict, Violation, Warning, occupancy,
 };
 
 /// Judges and repairs launches for one device. It holds no state, so threads can share it.
@@ -25,7 +25,8 @@ impl LaunchPlanner {
     ///
     /// `check` then fails where the launch as written would fail there, and `plan` fails where
     /// that device's own planner would refuse. The plan itself stays this device's: a repair that
-    /// only the extra target needs is a warning.
+    /// only the extra target needs is a warning. A limit that only a compiler's choice for this
+    /// device would break there is a warning too. If it is shared memory, `check` is unknown.
     #[must_use]
     pub fn also(mut self, device: Device) -> Self {
         self.extra_targets.push(device);
@@ -67,13 +68,6 @@ impl LaunchPlanner {
     pub fn headroom(&self, kernel: &Kernel, request: &Request) -> Option<Headroom> {
         request.validate(kernel).ok()?;
         Case::new(&self.device, kernel, request).headroom()
-    }
-
-    /// What is still known of this device's `kernel` once it is compiled for `target`. It is the
-    /// kernel that an [extra target](Self::also) is judged with.
-    #[doc(hidden)]
-    pub fn kernel_on(&self, target: &Device, kernel: &Kernel, request: &Request) -> Kernel {
-        Case::new(&self.device, kernel, request).kernel_on(target)
     }
 
     /// Judges a launch as written, however little of it is stated. Given items and a block but no
@@ -194,14 +188,26 @@ impl LaunchPlanner {
             )
             .into());
         }
-        let case = Case::new(&self.device, kernel, request);
         match target {
-            None => case.search(self.max_launches),
-            Some(target) => {
-                Case::new(target, &case.kernel_on(target), request).search(self.max_launches)
-            }
+            None => Case::new(&self.device, kernel, request).search(self.max_launches),
+            Some(target) => self.outline_elsewhere(target, kernel, request),
         }
         .map_err(PlanError::Refused)
+    }
+
+    #[cold]
+    fn outline_elsewhere(
+        &self,
+        target: &Device,
+        kernel: &Kernel,
+        request: &Request,
+    ) -> Result<Outline, Box<Report>> {
+        let crossing = Crossing::new(Some(self.device.arch()), target);
+        let (carried, firm_request) = crossing.carry(kernel, request);
+        let mut outline = Case::new(target, &carried, &firm_request).search(self.max_launches)?;
+        let forecasts = crossing.check(kernel, request).forecasts;
+        outline.notes_mut().warnings.extend(forecasts.iter().map(Violation::as_forecast));
+        Ok(outline)
     }
 
     fn first_variant<'a>(
@@ -255,6 +261,7 @@ impl LaunchPlanner {
                         rule: adjustment.rule,
                         message: format!("on {target} the plan has {}", adjustment.change),
                     }));
+                    own.notes_mut().warnings.extend_from_slice(&theirs.notes().warnings);
                 }
                 Err(PlanError::Refused(report)) if report.violations.is_empty() => {
                     own.unchecked = own.unchecked.with(Rule::Residency);
@@ -274,14 +281,22 @@ impl LaunchPlanner {
 
 #[cold]
 fn check_elsewhere(case: &Case, target: &Device, report: &mut Report) {
-    let theirs = Case::new(target, &case.kernel_on(target), case.request).check();
+    let theirs = Crossing::new(Some(case.device.arch()), target).check(case.kernel, case.request);
     for violation in theirs.violations {
         if !report.violations.iter().any(|own| own.message == violation.message) {
             report.violations.push(violation);
         }
     }
+    let open =
+        theirs.forecasts.iter().find(|forecast| Crossing::leaves_open(forecast)).map(|forecast| {
+            format!(
+                "{} on {target} is only a forecast until the kernel is compiled for it",
+                forecast.rule
+            )
+        });
     report.unchecked = report.unchecked.union(theirs.unchecked);
-    report.undecided = report.undecided.take().or(theirs.undecided);
+    report.undecided = report.undecided.take().or(theirs.undecided).or(open.map(Into::into));
+    report.forecasts.extend(theirs.forecasts);
 }
 
 #[cold]

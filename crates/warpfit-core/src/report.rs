@@ -83,6 +83,13 @@ impl Violation {
     pub fn variant(&self) -> Option<&str> {
         self.variant.as_deref()
     }
+
+    /// The same as a warning, for a limit that only a compiler's choice breaks.
+    #[doc(hidden)]
+    pub fn as_forecast(&self) -> Warning {
+        let message = format!("forecast, if the compiler chooses as it did here: {}", self.message);
+        Warning { rule: self.rule, message }
+    }
 }
 
 impl fmt::Display for Violation {
@@ -126,6 +133,7 @@ pub struct Report {
     pub(crate) smem: u64,
     pub(crate) grid: Option<Dim3>,
     pub(crate) passed_over: Vec<PassedOver>,
+    pub(crate) forecasts: Vec<Violation>,
 }
 
 impl Report {
@@ -142,6 +150,7 @@ impl Report {
             smem: 0,
             grid: None,
             passed_over: Vec::new(),
+            forecasts: Vec::new(),
         }
     }
 
@@ -172,7 +181,15 @@ impl Report {
 
     /// What breaks no rule, but may be wrong.
     pub fn warnings(&self) -> Vec<Warning> {
-        self.cautions.warnings()
+        let mut warnings = self.cautions.warnings();
+        warnings.extend(self.forecasts.iter().map(Violation::as_forecast));
+        warnings
+    }
+
+    /// The limits of another GPU that are broken only if its compiler chooses as this one's did.
+    #[doc(hidden)]
+    pub fn forecasts(&self) -> &[Violation] {
+        &self.forecasts
     }
 
     /// The rules that could not be judged in full. They do not prevent `Fits`.

@@ -46,6 +46,8 @@ keyword_enum! {
         Arch = "arch",
         /// The plan has at most 2^20 slices.
         TooManyLaunches = "too-many-launches",
+        /// Triton's launcher can count the grid's programs.
+        LauncherOverflow = "launcher-overflow",
     }
 }
 
@@ -54,6 +56,15 @@ impl Rule {
     /// switch off.
     pub const fn is_policy(self) -> bool {
         RuleSet::POLICY.contains(self)
+    }
+
+    /// Whether the rule bounds the size of a grid, so that a cap or slices cure it.
+    #[doc(hidden)]
+    pub const fn limits_grid(self) -> bool {
+        matches!(
+            self,
+            Self::GridDim | Self::ThreadsPerAxis | Self::ThreadsPerLaunch | Self::LauncherOverflow
+        )
     }
 }
 

@@ -6,8 +6,8 @@ use std::{fmt, ptr};
 
 use warpfit_backend::library::copy_text;
 use warpfit_backend::runtime::Function;
-use warpfit_core::{Contract, Dim3, Facts, Kernel, Launch, LaunchPlanner, RequiredBlock};
-use warpfit_formats::amd;
+use warpfit_core::{Contract, Dim3, Facts, Kernel, Launch, LaunchPlanner};
+use warpfit_formats::{amd, binary};
 
 use crate::sys::abi::FunctionAttribute;
 use crate::sys::{Handle, call};
@@ -106,17 +106,7 @@ impl HipFunction {
         metadata: &amd::Kernel,
         module: Option<HipModule>,
     ) -> Self {
-        let end = |argument: &amd::Argument| u64::from(argument.offset) + u64::from(argument.size);
-        let mut facts = Facts::new()
-            .registers(metadata.vgprs.into())
-            .static_smem(metadata.static_lds.into())
-            .max_threads(metadata.max_threads.into())
-            .param_bytes(metadata.arguments.last().map_or(0, end));
-        facts.scalar_registers = Some(metadata.sgprs.into());
-        facts.lanes = Some(metadata.lanes.into());
-        facts.required_block = metadata.required_block.map_or(RequiredBlock::None, |block| {
-            RequiredBlock::Exactly(block.map(u64::from).into())
-        });
+        let facts = binary::Kernel::from(metadata.clone()).machine_facts();
         let sizes = metadata.arguments.iter().map(|argument| argument.size as usize).collect();
         Self::new(context, handle, &metadata.name, facts, Some(sizes), module)
     }

@@ -87,7 +87,7 @@ fn grid_edges() -> Vec<u64> {
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::launcher::{Gate, launcher_violation, under_launcher};
+    use super::launcher::Gate;
     #[pymodule_export]
     use super::{
         Device, check, extra_targets, granule_of, grid_edges, is_recording, plan, record,

@@ -6,13 +6,12 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use serde_json::json;
 use warpfit::batch::{Count, IndexingFlag, List, Query, Size};
-use warpfit::{Arch, Axis, BlockRule, GridPolicy, IndexWidth, Lanes, Rule};
+use warpfit::{Arch, Axis, BlockRule, GridPolicy, IndexWidth, Lanes, RequiredBlock, Rule};
 use warpfit_formats::text;
 
-use super::from_file::FromFile;
+use super::from_file::{FACTS, FromFile};
 
 const LAUNCH: &str = "The launch (a SIZE is 4, 4,2 or 4x2x3; missing axes are 1)";
-pub const FACTS: &str = "Facts of the kernel (what is left out is reported as unchecked)";
 const CONTRACT: &str = "The kernel's contract (every repair needs its permission)";
 
 #[derive(clap::Args)]
@@ -69,9 +68,15 @@ pub struct Flags {
     /// The launch bounds
     #[arg(long, value_name = "N", help_heading = FACTS)]
     max_threads: Option<Count>,
-    /// The one block that it was compiled for
+    /// The one block that it was compiled for, or none
     #[arg(long, value_name = "SIZE", help_heading = FACTS)]
-    required_block: Option<Size>,
+    required_block: Option<RequiredBlock>,
+    /// The one cluster that it was compiled for
+    #[arg(long, value_name = "SIZE", help_heading = FACTS)]
+    required_cluster: Option<Size>,
+    /// The warp size that it was compiled for, where the device offers two
+    #[arg(long, value_name = "N", help_heading = FACTS)]
+    compiled_lanes: Option<Count>,
     /// The size of its parameters
     #[arg(long, value_name = "BYTES", help_heading = FACTS)]
     param_bytes: Option<Count>,
@@ -81,6 +86,9 @@ pub struct Flags {
     /// The driver's count of resident blocks an SM
     #[arg(long, value_name = "N", help_heading = FACTS)]
     blocks_per_sm: Option<Count>,
+    /// The driver's count of resident clusters
+    #[arg(long, value_name = "N", help_heading = FACTS)]
+    resident_clusters: Option<Count>,
     /// It has permission for clusters above 8
     #[arg(long, help_heading = FACTS)]
     large_clusters: bool,
@@ -127,6 +135,9 @@ pub struct Flags {
     /// It is an automatic twin, so all its work must fit the index width
     #[arg(long, help_heading = CONTRACT)]
     rewritten: bool,
+    /// Triton compiles and launches it
+    #[arg(long, help_heading = CONTRACT)]
+    triton: bool,
 }
 
 impl Flags {
@@ -140,11 +151,13 @@ impl Flags {
             static_smem registers scalar_registers max_threads required_block param_bytes arch blocks_per_sm
             items_per_thread items_per_block item_per_block_row indexing granule block_rule block_axis
             index_width lanes smem_per_warp smem_per_thread max_logical_grid
+            required_cluster compiled_lanes resident_clusters
         }
         query.also = (!self.also.is_empty()).then_some(List(self.also));
         query.allow = (!self.allow.is_empty()).then_some(List(self.allow));
         query.cooperative = self.cooperative.then_some(true);
         query.rewritten = self.rewritten.then_some(true);
+        query.triton = self.triton.then_some(true);
         query.large_clusters = self.large_clusters.then_some(true);
         if let Some(path) = self.variants {
             let read = || -> Result<_> {

@@ -5,13 +5,13 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
-use warpfit::batch::{Count, Query, Size};
-use warpfit::{Device, RequiredBlock};
+use warpfit::{Device, Facts};
 use warpfit_formats::binary::{Binary, Kernel};
+use warpfit_port::{Name, Pattern};
 
-use super::flags::FACTS;
 use crate::compiled;
-use crate::names::{Name, Pattern};
+
+pub const FACTS: &str = "Facts of the kernel (what is left out is reported as unchecked)";
 
 #[derive(Clone, clap::Args)]
 pub struct FromFile {
@@ -41,15 +41,14 @@ impl FromFile {
         })
     }
 
-    /// The facts as keys of a query; none if no file is named.
-    pub fn facts(&self, device: &Device, binaries: &mut Binaries) -> Result<Query> {
-        let mut query = Query::default();
+    /// No facts, if no file is named.
+    pub fn facts(&self, device: &Device, binaries: &mut Binaries) -> Result<Facts> {
         let Some(path) = &self.from else {
             return match &self.kernel {
                 Some(name) => {
                     bail!("the kernel `{name}` is named, but not the file that it is `from`")
                 }
-                None => Ok(query),
+                None => Ok(Facts::new()),
             };
         };
         if !binaries.0.contains_key(path) {
@@ -57,18 +56,7 @@ impl FromFile {
         }
         let kernel =
             self.select(&binaries.0[path], device).with_context(|| path.display().to_string())?;
-        let facts = compiled::facts_on(kernel, device);
-        query.registers = facts.registers.map(Count);
-        query.scalar_registers = facts.scalar_registers.map(Count);
-        query.static_smem = facts.static_smem.map(Count);
-        query.max_threads = facts.max_threads.map(Count);
-        query.param_bytes = facts.param_bytes.map(Count);
-        query.cluster = facts.required_cluster.map(Size);
-        query.arch = facts.arch;
-        if let RequiredBlock::Exactly(block) = facts.required_block {
-            query.required_block = Some(Size(block));
-        }
-        Ok(query)
+        Ok(kernel.facts_on(device.arch()))
     }
 
     fn select<'b>(&self, binary: &'b Binary, device: &Device) -> Result<&'b Kernel> {
@@ -78,7 +66,7 @@ impl FromFile {
         };
         let wanted: BTreeSet<_> = all.iter().copied().filter(is_wanted).collect();
         let builds = binary.kernels.iter().filter(|kernel| wanted.contains(kernel.name.as_str()));
-        match (builds.max_by_key(|build| compiled::preference(build, device)), &self.kernel) {
+        match (builds.max_by_key(|build| build.preference(device.arch())), &self.kernel) {
             (Some(build), _) if wanted.len() == 1 => Ok(build),
             (Some(_), _) => bail!(
                 "{} kernels could be meant, so name one with --kernel: {}",

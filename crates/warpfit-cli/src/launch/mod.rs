@@ -61,10 +61,10 @@ struct Known {
 
 fn answer(verb: Verb, query: Query, from_file: &FromFile, known: &mut Known) -> Result<Answer> {
     let planner = query.planner(|name| known.devices.get(name))?;
-    let query = query.over(&from_file.facts(planner.device(), &mut known.binaries)?);
+    let facts = from_file.facts(planner.device(), &mut known.binaries)?;
     Ok(match verb {
-        Verb::Check => query.check(&planner)?,
-        Verb::Plan => query.plan(&planner)?,
+        Verb::Check => query.check_with(&planner, &facts)?,
+        Verb::Plan => query.plan_with(&planner, &facts)?,
     })
 }
 

@@ -352,3 +352,39 @@ fn a_table_cut_anywhere_before_its_last_cell_is_an_error() {
         assert_eq!(status(&row[..kept]), 2, "{}", &row[..kept]);
     }
 }
+
+#[test]
+fn a_record_from_outside_the_catalogue_is_not_the_targets_own() {
+    let judged = |device: &str| {
+        let record =
+            json!({"name": "k", "device": device, "grid": 8, "num_warps": 4, "smem": 131_072});
+        verdicts(&pipe(&record.to_string(), "port - --to mi300x --json")).concat()
+    };
+    assert_eq!(judged("gfx942"), "k: fails shared-memory");
+    for device in ["h100", "sm_130", "gfx1350", "a card with no entry"] {
+        assert_eq!(judged(device), "k: unknown shared-memory?", "{device}");
+    }
+}
+
+#[test]
+fn tritons_launcher_is_held_against_triton_launches_only() {
+    let judged = |input: &str, more: &str| {
+        verdicts(&pipe(input, &format!("port - --to h100 --json {more}"))).concat()
+    };
+    let traced = trace("k", 65_536, 128, 0).replace("[65536,1,1]", "[65536,32768,1]");
+    assert_eq!(judged(&traced, ""), "k: fits");
+    assert_eq!(judged(&traced, "--triton k"), "k: fails launcher-overflow");
+    assert_eq!(judged(&traced.replace("32768", "32767"), "--triton k"), "k: fits");
+    for (keys, verdict) in [
+        (r#""block": 128"#, "k: fits"),
+        (r#""num_warps": 4"#, "k: fails launcher-overflow"),
+        (r#""num_warps": 4, "triton": false"#, "k: fits"),
+        (r#""num_warps": 4, "block_rule": "fixed", "triton": true"#, "k: fails launcher-overflow"),
+        (r#""num_warps": 4, "indexing": "stride""#, "k: fits"),
+    ] {
+        let record =
+            format!(r#"{{"name": "k", "device": "h100", "grid": [65536, 32768], {keys}}}"#);
+        assert_eq!(judged(&record, ""), verdict, "{keys}");
+    }
+    assert!(run("explain launcher-overflow").stdout.contains("2^31 programs"));
+}

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::Query;
 use crate::{
-    Adjustment, Block, Dim3, InvalidInput, Kernel, Launch, LaunchPlanner, PassedOver, Plan,
+    Adjustment, Block, Dim3, Facts, InvalidInput, Kernel, Launch, LaunchPlanner, PassedOver, Plan,
     PlanError, Report, Request, Resource, Rule, Variant, Verdict, Violation, Warning,
 };
 
@@ -53,7 +53,19 @@ impl Query {
     /// # Errors
     /// As [`launches`](Self::launches).
     pub fn check(&self, planner: &LaunchPlanner) -> Result<Answer, InvalidInput> {
-        let launches = self.launches()?;
+        self.check_with(planner, &Facts::new())
+    }
+
+    /// As [`check`](Self::check), with the `known` facts where the keys state none.
+    ///
+    /// # Errors
+    /// As there.
+    pub fn check_with(
+        &self,
+        planner: &LaunchPlanner,
+        known: &Facts,
+    ) -> Result<Answer, InvalidInput> {
+        let launches = self.launches_with(known)?;
         let (kernel, request) = &launches[0];
         let report = planner.check(kernel, request);
         let mut answer = Answer::from_report(planner, &report, kernel, request);
@@ -81,7 +93,19 @@ impl Query {
     /// # Errors
     /// As [`launches`](Self::launches), or neither a grid nor items are stated.
     pub fn plan(&self, planner: &LaunchPlanner) -> Result<Answer, InvalidInput> {
-        let launches = self.launches()?;
+        self.plan_with(planner, &Facts::new())
+    }
+
+    /// As [`plan`](Self::plan), with the `known` facts where the keys state none.
+    ///
+    /// # Errors
+    /// As there.
+    pub fn plan_with(
+        &self,
+        planner: &LaunchPlanner,
+        known: &Facts,
+    ) -> Result<Answer, InvalidInput> {
+        let launches = self.launches_with(known)?;
         match planner
             .choose(launches.iter().map(|(kernel, request)| Variant::new(kernel, *request)))
         {

@@ -1,10 +1,7 @@
 //! Turns a query into kernels and requests, filling in what its keys imply.
 
 use super::{Count, IndexingFlag, Query};
-use crate::{
-    Block, BlockRule, Contract, Facts, Indexing, InvalidInput, Kernel, Mapping, Request,
-    RequiredBlock,
-};
+use crate::{Block, BlockRule, Contract, Facts, Indexing, InvalidInput, Kernel, Mapping, Request};
 
 fn count(value: Option<Count>) -> Option<u64> {
     value.map(|count| count.0)
@@ -16,7 +13,15 @@ impl Query {
     /// # Errors
     /// Keys contradict each other, or one lacks another that it needs.
     pub fn launches(&self) -> Result<Vec<(Kernel, Request)>, InvalidInput> {
-        let Some(variants) = &self.variants else { return self.with_twin() };
+        self.launches_with(&Facts::new())
+    }
+
+    /// The same for a kernel of which something is `known` already. The keys override it.
+    pub(super) fn launches_with(
+        &self,
+        known: &Facts,
+    ) -> Result<Vec<(Kernel, Request)>, InvalidInput> {
+        let Some(variants) = &self.variants else { return self.with_twin(known) };
         if variants.is_empty() {
             return Err(InvalidInput::new("the list of variants is empty"));
         }
@@ -35,7 +40,7 @@ impl Query {
                 ));
             }
             launches.extend(
-                variant.clone().over(&base).with_twin().map_err(|error| in_variant(&error))?,
+                variant.clone().over(&base).with_twin(known).map_err(|error| in_variant(&error))?,
             );
         }
         Ok(launches)
@@ -50,10 +55,10 @@ impl Query {
         self.indexing.as_ref().is_some_and(|flags| flags.0.contains(&IndexingFlag::Twin))
     }
 
-    fn with_twin(&self) -> Result<Vec<(Kernel, Request)>, InvalidInput> {
+    fn with_twin(&self, known: &Facts) -> Result<Vec<(Kernel, Request)>, InvalidInput> {
         let request = self.request()?;
         let launch = |name: &str, twin| {
-            let kernel = Kernel::new(name, self.facts(), self.contract(twin)?);
+            let kernel = Kernel::new(name, self.facts_over(known), self.contract(twin)?);
             request.validate(&kernel).map(|()| (kernel, request))
         };
         match (&self.name, self.has_twin()) {
@@ -98,24 +103,6 @@ impl Query {
             .iter()
             .flat_map(|rules| &rules.0)
             .fold(request, |request, &rule| request.allow(rule)))
-    }
-
-    fn facts(&self) -> Facts {
-        Facts {
-            registers: count(self.registers),
-            scalar_registers: count(self.scalar_registers),
-            static_smem: count(self.static_smem),
-            max_threads: count(self.max_threads),
-            required_block: self
-                .required_block
-                .map_or(RequiredBlock::Unknown, |block| RequiredBlock::Exactly(block.0)),
-            large_clusters: self.large_clusters.unwrap_or(false),
-            arch: self.arch,
-            param_bytes: count(self.param_bytes),
-            blocks_per_sm: count(self.blocks_per_sm),
-            max_logical_grid: self.max_logical_grid.map(|grid| grid.0),
-            ..Facts::new()
-        }
     }
 
     /// `twin` is what the indexing `twin` stands for in this variant.
@@ -169,6 +156,7 @@ impl Query {
             lanes: self.lanes.unwrap_or_default(),
             cooperative: self.cooperative.unwrap_or(false),
             rewritten: self.rewritten.unwrap_or(false),
+            triton: self.triton.unwrap_or(false),
             ..contract
         })
     }

@@ -13,6 +13,7 @@
 //! ```
 
 mod answer;
+mod facts;
 mod lower;
 mod query;
 mod record;

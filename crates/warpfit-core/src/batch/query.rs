@@ -5,7 +5,8 @@ use serde_json::Value;
 
 use super::{Count, IndexingFlag, List, Size};
 use crate::{
-    Arch, Axis, BlockRule, Device, GridPolicy, IndexWidth, InvalidInput, Lanes, LaunchPlanner, Rule,
+    Arch, Axis, BlockRule, Device, GridPolicy, IndexWidth, InvalidInput, Lanes, LaunchPlanner,
+    RequiredBlock, Rule,
 };
 
 macro_rules! query {
@@ -71,18 +72,26 @@ query! {
     scalar_registers: Count,
     /// The launch bounds.
     max_threads: Count,
-    /// The block that the kernel was compiled for.
-    required_block: Size,
+    /// The block that the kernel was compiled for, or `none`.
+    required_block: RequiredBlock,
+    /// The cluster that the kernel was compiled for.
+    required_cluster: Size,
+    /// The warp size that the code was compiled for.
+    compiled_lanes: Count,
     /// Bytes of parameters.
     param_bytes: Count,
     /// The architecture that the kernel was compiled for.
     arch: Arch,
     /// The driver's count of resident blocks an SM.
     blocks_per_sm: Count,
+    /// The driver's count of resident clusters on the device.
+    resident_clusters: Count,
     /// The largest grid, over all slices, that the code is right for.
     max_logical_grid: Size,
     /// Whether a tool made the offset axes, so that all the work must fit the index width.
     rewritten: bool,
+    /// Whether Triton compiles the kernel and launches it.
+    triton: bool,
     /// Whether blocks wait for each other.
     cooperative: bool,
     /// The cluster, in blocks.

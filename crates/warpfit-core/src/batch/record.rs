@@ -5,7 +5,7 @@ use crate::dim::AXES;
 use crate::judge::Case;
 use crate::{
     Axis, Block, BlockRule, Contract, Device, Dim3, GridPolicy, Indexing, Kernel, Lanes, Mapping,
-    Request, RequiredBlock,
+    Request,
 };
 
 impl Query {
@@ -32,18 +32,11 @@ impl Query {
             smem: nonzero(request.smem.or(formula.map(|formula| formula.fixed)).unwrap_or(0)),
             smem_per_warp: formula.and_then(|formula| nonzero(formula.per_warp)),
             smem_per_thread: formula.and_then(|formula| nonzero(formula.per_thread)),
-            static_smem: facts.static_smem.map(Count),
-            registers: facts.registers.map(Count),
-            scalar_registers: facts.scalar_registers.map(Count),
-            max_threads: facts.max_threads.map(Count),
-            param_bytes: facts.param_bytes.map(Count),
-            arch: facts.arch,
-            blocks_per_sm: facts.blocks_per_sm.map(Count),
-            max_logical_grid: facts.max_logical_grid.map(Size),
+            // Without the key, `port` takes whatever has Triton's block rule for Triton's.
+            triton: case.is_triton().then_some(contract.triton),
             rewritten: contract.rewritten.then_some(true),
             cooperative: contract.cooperative.then_some(true),
-            cluster: case.cluster().map(Size),
-            large_clusters: facts.large_clusters.then_some(true),
+            cluster: request.cluster.or(facts.required_cluster).map(Size),
             indexing: (contract.indexing != Contract::new().indexing)
                 .then(|| List(indexing.into())),
             granule: (contract.granule != Dim3::ONE).then_some(Size(contract.granule)),
@@ -54,11 +47,8 @@ impl Query {
             lanes: (contract.lanes != Lanes::Unstated).then_some(contract.lanes),
             policy: (request.policy != GridPolicy::default()).then_some(request.policy),
             allow: (!request.allowed.is_empty()).then(|| List(request.allowed.iter().collect())),
-            ..Self::default()
+            ..Self::stating(facts)
         };
-        if let RequiredBlock::Exactly(block) = facts.required_block {
-            query.required_block = Some(Size(block));
-        }
         match request.block {
             Block::Open => {}
             Block::Threads(block) => query.block = Some(Size(block)),

@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
 use crate::text::keyword_enum;
-use crate::{Dim3, InvalidInput, Lanes};
+use crate::{Dim3, InvalidInput, Lanes, RequiredBlock};
 
 /// A whole number, written as `65536`, `65_536`, `6.5536e4` or `2^16`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -178,6 +178,38 @@ impl Serialize for Lanes {
             Self::Unstated => serializer.serialize_none(),
             Self::Any => serializer.serialize_str("any"),
             Self::Exactly(lanes) => serializer.serialize_u64(*lanes),
+        }
+    }
+}
+
+impl FromStr for RequiredBlock {
+    type Err = InvalidInput;
+
+    fn from_str(text: &str) -> Result<Self, InvalidInput> {
+        match text.trim() {
+            "none" => Ok(Self::None),
+            size => size.parse().map(|Size(block)| Self::Exactly(block)),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for RequiredBlock {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match Value::deserialize(deserializer)? {
+            Value::String(text) => text.parse().map_err(D::Error::custom),
+            size => {
+                Size::deserialize(size).map(|size| Self::Exactly(size.0)).map_err(D::Error::custom)
+            }
+        }
+    }
+}
+
+impl Serialize for RequiredBlock {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match *self {
+            Self::Unknown => serializer.serialize_none(),
+            Self::None => serializer.serialize_str("none"),
+            Self::Exactly(block) => Size(block).serialize(serializer),
         }
     }
 }

@@ -103,6 +103,11 @@ impl Arch {
         }
     }
 
+    /// The limits of this architecture, or of its nearest known relative.
+    pub(crate) fn usual_limits(self) -> super::Limits {
+        super::architectures::nearest(self)
+    }
+
     /// The digits of the name, for a violation's two numbers.
     pub(crate) fn number(self) -> u64 {
         let (major, minor) = self.version();

@@ -3,7 +3,7 @@
 use crate::dim::{each_axis, round_up, saturate};
 use crate::{
     Axis, Block, BlockRule, Contract, Device, Dim3, Facts, Indexing, Kernel, Limits, Mapping,
-    Request, RequiredBlock, occupancy,
+    Request, occupancy,
 };
 
 #[derive(Clone, Copy)]
@@ -50,46 +50,20 @@ impl<'a> Case<'a> {
         }
     }
 
-    pub fn kernel_on(&self, target: &Device) -> Kernel {
-        self.kernel.with_facts(self.facts_on(target))
-    }
-
-    /// The facts that still hold once the kernel is compiled for `target`: what a compiler chose
-    /// for one architecture is not held against another.
-    fn facts_on(&self, target: &Device) -> Facts {
-        let facts = Facts { resident_clusters: None, ..*self.facts };
-        if target.arch() == self.device.arch() {
-            return facts;
-        }
-        // The CUDA driver reports the limit that the registers set as the kernel's maximum.
-        let by_registers = facts.registers.map(|registers| {
-            occupancy::threads_by_registers(self.limits, self.lanes, registers)
-                .min(self.limits.max_threads_per_block)
-        });
-        Facts {
-            registers: None,
-            scalar_registers: None,
-            arch: None,
-            lanes: None,
-            blocks_per_sm: None,
-            max_threads: facts.max_threads.filter(|&most| Some(most) != by_registers),
-            required_block: if self.is_triton() {
-                RequiredBlock::Unknown
-            } else {
-                facts.required_block
-            },
-            ..facts
-        }
-    }
-
     #[inline(always)]
     pub fn counts_warps(&self) -> bool {
         matches!(self.request.block, Block::Warps(_))
     }
 
     #[inline(always)]
-    fn is_triton(&self) -> bool {
+    pub fn has_tritons_rule(&self) -> bool {
         self.counts_warps() && self.contract.block == BlockRule::Recompile
+    }
+
+    /// Whether the kernel is compiled as Triton's are: for its warps, with the shared memory that
+    /// the compiler wants.
+    pub fn is_triton(&self) -> bool {
+        self.contract.triton || self.has_tritons_rule()
     }
 
     #[inline(always)]
@@ -102,7 +76,8 @@ impl<'a> Case<'a> {
     pub fn mapping(&self, axis: Axis) -> Mapping {
         match self.contract.mapping[axis as usize] {
             Mapping::Unstated
-                if self.request.row_len.is_some() || (axis == Axis::X && self.is_triton()) =>
+                if self.request.row_len.is_some()
+                    || (axis == Axis::X && self.has_tritons_rule()) =>
             {
                 Mapping::PerBlock(1)
             }

@@ -19,6 +19,8 @@ pub(crate) struct Cautions {
     large_static_smem: bool,
     pub zero_grid: bool,
     policy_lacks_sm_count: bool,
+    /// The kernel looks like Triton's, whose launcher could not count this grid.
+    may_overflow_launcher: bool,
 }
 
 impl Cautions {
@@ -60,6 +62,14 @@ impl Cautions {
                  is reduced only where a rule would break",
                 ),
             ),
+            (
+                Rule::LauncherOverflow,
+                said(
+                    self.may_overflow_launcher,
+                    "the grid has 2^31 programs or more, which the GPU takes but Triton's launcher can \
+                 skip with no error; if Triton launches this kernel, state `triton`",
+                ),
+            ),
         ];
         let own =
             own.into_iter().filter_map(|(rule, message)| Some(Warning { rule, message: message? }));
@@ -90,6 +100,9 @@ impl Case<'_> {
             policy_lacks_sm_count: limits.sm_count.is_none()
                 && matches!(request.policy, GridPolicy::Always | GridPolicy::Fill)
                 && contract.indexing.contains(&Indexing::Stride),
+            may_overflow_launcher: self.has_tritons_rule()
+                && !contract.triton
+                && grid.is_some_and(|grid| self.uncountable_programs(grid).is_some()),
         }
     }
 
@@ -120,6 +133,7 @@ impl Case<'_> {
         unchecked
             .with_if(Rule::ThreadsPerAxis, !has_launch && limits.max_threads_per_axis.is_some())
             .with_if(Rule::ThreadsPerLaunch, !has_launch && limits.max_threads_per_launch.is_some())
+            .with_if(Rule::LauncherOverflow, !has_grid && contract.triton)
             .with_if(Rule::Coverage, !has_work)
             .with_if(Rule::IndexWidth, !has_work)
             .with_if(Rule::Residency, contract.cooperative && !knows_residency())

@@ -1,8 +1,9 @@
 //! Puts a fault into words: which limit, and both numbers.
 
+use super::launcher::launcher_overflow;
 use super::{Breach, Case, Fault, Shape};
 use crate::dim::saturate;
-use crate::{Axis, Block, Device, Dim3, Grouped, RequiredBlock, Violation, occupancy};
+use crate::{Axis, Block, Crossing, Device, Dim3, Grouped, RequiredBlock, Violation, occupancy};
 
 impl Case<'_> {
     #[cold]
@@ -120,6 +121,7 @@ impl Case<'_> {
             Breach::ThreadsPerLaunch => {
                 format!("{requested} threads in one launch; {device} allows {limit}")
             }
+            Breach::LauncherOverflow => launcher_overflow(fault.requested),
             Breach::Coverage(_) => {
                 format!("{requested} items on {axis}; {blocks} blocks × {tile} cover {limit}")
             }
@@ -171,9 +173,8 @@ impl Case<'_> {
         match fault.breach {
             Breach::ThreadsPerBlock if self.counts_warps() && self.lanes > 32 => {
                 let nvidia = Device::named("sm_90").ok()?;
-                let kernel = self.kernel_on(&nvidia);
-                let fits = Case::new(&nvidia, &kernel, self.request).check().violations.is_empty();
-                fits.then(|| {
+                let crossing = Crossing::new(Some(self.device.arch()), &nvidia);
+                crossing.check(self.kernel, self.request).violations.is_empty().then(|| {
                     "the same launch fits NVIDIA GPUs, whose warps have 32 lanes".to_owned()
                 })
             }

@@ -36,6 +36,7 @@ pub(crate) enum Breach {
     ParamBytes,
     Arch,
     TooManyLaunches,
+    LauncherOverflow,
 }
 
 impl Breach {
@@ -65,6 +66,7 @@ impl Breach {
             Self::ParamBytes => Rule::ParamBytes,
             Self::Arch => Rule::Arch,
             Self::TooManyLaunches => Rule::TooManyLaunches,
+            Self::LauncherOverflow => Rule::LauncherOverflow,
         }
     }
 

@@ -56,6 +56,7 @@ impl Case<'_> {
             Ceiling::test(by_index, grid[axis].into(), report);
         });
         Ceiling::test(self.thread_ceiling(shape), grid.product(), report);
+        self.launcher_faults(grid, report);
         if let Some(at_most) = self.residency(shape).and_then(|residency| residency.at_most) {
             Breach::Residency.if_above(grid.product(), at_most, report);
         }

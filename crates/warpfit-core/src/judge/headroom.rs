@@ -41,7 +41,7 @@ impl Case<'_> {
                 note(ceiling, grid[axis].into());
             }
         }
-        if let Some(ceiling) = self.thread_ceiling(&shape) {
+        for ceiling in self.thread_ceiling(&shape).into_iter().chain(self.launcher_ceiling()) {
             note(ceiling, grid.product());
         }
         all.into_iter().min_by(|a, b| a.multiple().total_cmp(&b.multiple()))

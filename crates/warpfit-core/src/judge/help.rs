@@ -68,6 +68,9 @@ impl Case<'_> {
                  that, allow threads-per-launch (`--allow threads-per-launch`, or `Request::allow`)",
                 Grouped(fault.limit / shape.threads.max(1))
             ),
+            Breach::LauncherOverflow => {
+                "give each program more work, or make the kernel stride and declare it".to_owned()
+            }
             Breach::Coverage(_) => format!(
                 "grid.{axis} = {} covers them; leave the grid out to have it derived",
                 Grouped(self.covering(shape, axis))

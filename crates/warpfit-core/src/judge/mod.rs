@@ -8,6 +8,7 @@ mod fault;
 mod grid;
 mod headroom;
 mod help;
+mod launcher;
 
 pub(crate) use case::{Case, Shape};
 pub(crate) use caution::{Cautions, unstated};
@@ -52,6 +53,7 @@ impl Case<'_> {
             smem: shape.smem,
             grid,
             passed_over: Vec::new(),
+            forecasts: Vec::new(),
         }
     }
 
@@ -97,7 +99,7 @@ impl Case<'_> {
             | Breach::PaddedIndex(axis) => {
                 !(self.grid_follows_block() && self.tile_follows_block(axis))
             }
-            Breach::Residency => !self.grid_follows_block(),
+            Breach::Residency | Breach::LauncherOverflow => !self.grid_follows_block(),
             _ => true,
         }
     }

@@ -61,7 +61,8 @@ impl Case<'_> {
         // Without the SM count all that is certain is one SM's share, and that is no repair.
         let residency = self.residency(shape).filter(|_| self.limits.sm_count.is_some());
         let resident = residency.map(|residency| (residency.certain, Rule::Residency));
-        self.thread_ceiling(shape).map(cap_of).into_iter().chain(resident).min()
+        let ceilings = self.thread_ceiling(shape).into_iter().chain(self.launcher_ceiling());
+        ceilings.map(cap_of).chain(resident).min()
     }
 
     pub(super) fn can_slice(&self, axis: Axis) -> bool {

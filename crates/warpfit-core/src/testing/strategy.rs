@@ -150,9 +150,10 @@ fn contracts() -> impl Strategy<Value = Contract> {
         weighted(0.2, smem),
         lanes,
         proptest::bool::weighted(0.05),
+        proptest::bool::weighted(0.2),
     );
     (axes, rest).prop_map(
-        |((mapping, indexing, granule), (block, index_width, smem, lanes, cooperative))| {
+        |((mapping, indexing, granule), (block, index_width, smem, lanes, cooperative, triton))| {
             let (granule, lanes) = (granule.unwrap_or(1).into(), lanes.unwrap_or_default());
             Contract {
                 mapping,
@@ -163,6 +164,7 @@ fn contracts() -> impl Strategy<Value = Contract> {
                 smem,
                 lanes,
                 cooperative,
+                triton,
                 ..Contract::new()
             }
         },

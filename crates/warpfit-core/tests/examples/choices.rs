@@ -78,6 +78,13 @@ fn check_fails_where_an_extra_target_would() {
         h100 also=mi300x grid=1 num_warps=4 required_block=128 block_rule=fixed => required-block.x 256/128
         h100 also=mi300x grid=1 num_warps=16 registers=128 max_threads=512 => fits
         h100 also=mi300x grid=1 num_warps=16 registers=64 max_threads=512 => launch-bounds 1024/512
+        h100 also=mi300x grid=1 num_warps=16 registers=64 max_threads=512 required_block=512 => fits
+        # A limit that only such a choice breaks is a forecast.
+        h100 also=mi300x grid=1 num_warps=4 smem=131072 => unknown
+        h100 also=mi300x grid=1 num_warps=4 smem=131072 block_rule=fixed triton => unknown
+        h100 also=mi300x grid=1 num_warps=4 smem=131072 block_rule=fixed => shared-memory 131072/65536
+        h100 also=mi300x grid=1 num_warps=4 smem_per_warp=32768 => shared-memory 131072/65536
+        mi300x also=h100 grid=1 block=1024 registers=128 => fits
         ",
     );
 }
@@ -92,7 +99,9 @@ fn a_kernel_keeps_only_the_facts_that_hold_on_the_target() {
     let on = |target, mut facts: Facts| {
         facts.resident_clusters = Some(9);
         let kernel = Kernel::new("k", facts, Contract::new());
-        *planner.kernel_on(&Device::named(target).unwrap(), &kernel, &Request::new()).facts()
+        let target = Device::named(target).unwrap();
+        let crossing = warpfit_core::Crossing::new(Some(planner.device().arch()), &target);
+        *crossing.carry(&kernel, &Request::new()).0.facts()
     };
     assert_eq!(on("h200", compiled), compiled);
     assert_eq!(on("mi300x", compiled), portable);
@@ -121,6 +130,14 @@ fn a_plan_stays_its_own_devices_and_fails_where_an_extra_target_has_none() {
         h100 also=mi300x grid=[1,70000] block=64 indexing=direct,stride => repaired []
         h100 also=mi300x,sm_86 grid=1 block=64 smem=200000 => shared-memory 200000/65536; shared-memory 200000/101376
         h100 also=a100 grid=132 block=256 cooperative => fits [residency]
+        h100 also=mi300x grid=1 num_warps=4 smem=131072 => fits [shared-memory]
+        mi300x also=h100 grid=1 block=1024 registers=128 => fits [registers]
+        mi300x also=h100 grid=1 block=768 registers=128 max_threads=768 => fits []
+        h100 grid=[65536,32767] num_warps=4 triton index_width=u64 => fits []
+        h100 grid=[65536,32768] num_warps=4 index_width=u64 => fits [launcher-overflow]
+        h100 grid=[65536,32768] num_warps=4 triton => launcher-overflow 2147483648/2147483647
+        h100 grid=[65536,32768] num_warps=4 triton index_width=u64 indexing=stride => repaired []
+        h100 grid=[65536,32768] num_warps=4 triton index_width=u64 cluster=2 => fits []
         ",
     );
     assert_eq!(query("h100 also=mi300x").1.extra_targets(), [Device::named("mi300x").unwrap()]);

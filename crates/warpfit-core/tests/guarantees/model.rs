@@ -252,6 +252,10 @@ impl Problem {
             "threads-per-launch",
         )?;
         require(
+            !self.contract().triton || grid.product() / self.cluster().product() < 1 << 31,
+            "launcher-overflow",
+        )?;
+        require(
             !self.contract().cooperative || grid.product() <= self.resident(block, smem).into(),
             "residency",
         )

@@ -39,6 +39,12 @@ impl Kernel {
     pub fn processor(&self) -> &str {
         self.target.split(':').next().unwrap_or_default()
     }
+
+    /// The size of the arguments that the caller passes, without those that the runtime adds.
+    pub fn param_bytes(&self) -> u64 {
+        let end = |argument: &Argument| u64::from(argument.offset) + u64::from(argument.size);
+        self.arguments.iter().map(end).max().unwrap_or(0)
+    }
 }
 
 /// Where an explicit argument lies in the kernel argument segment.

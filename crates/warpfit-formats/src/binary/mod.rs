@@ -1,6 +1,7 @@
 //! Compiled kernels of both vendors, alone or inside executables and libraries.
 
 mod cubin;
+mod facts;
 mod fatbin;
 mod host;
 mod ptx;
@@ -59,7 +60,7 @@ pub struct Kernel {
     pub required_block: Option<[u32; 3]>,
     /// The cluster, in blocks, that the kernel was compiled for.
     pub cluster: Option<[u32; 3]>,
-    /// The size of the kernel's parameters.
+    /// The size of the parameters that the caller passes.
     pub param_bytes: u64,
 }
 
@@ -105,7 +106,7 @@ impl From<amd::Kernel> for Kernel {
             max_threads: Some(kernel.max_threads.into()),
             required_block: kernel.required_block,
             cluster: None,
-            param_bytes: kernel.kernarg_size.into(),
+            param_bytes: kernel.param_bytes(),
             name: kernel.name,
         }
     }

@@ -6,12 +6,21 @@
 """
 
 from ._devices import DeviceLike, device, devices
-from ._errors import Error, InvalidInput, Refused, UnsupportedTriton
+from ._errors import Error, InvalidInput, UnsupportedTriton
 from ._fake import FakeTensor
 from ._native import VERSION, Device
 from ._planner import check, plan
 from ._portable import compile_for, disable, dry_run, enable, portable
-from ._result import Adjustment, Caution, Launch, PassedOver, Result, TritonResult, Violation
+from ._result import (
+    Adjustment,
+    Caution,
+    Launch,
+    PassedOver,
+    Refused,
+    Result,
+    TritonResult,
+    Violation,
+)
 
 __version__: str = VERSION
 

@@ -29,11 +29,15 @@ class Keys(TypedDict, total=False):
     scalar_registers: Count
     max_threads: Count
     required_block: Size
+    required_cluster: Size
+    compiled_lanes: Count
     param_bytes: Count
     arch: str | None
     blocks_per_sm: Count
+    resident_clusters: Count
     max_logical_grid: Size
     rewritten: bool | None
+    triton: bool | None
     cooperative: bool | None
     cluster: Size
     large_clusters: bool | None

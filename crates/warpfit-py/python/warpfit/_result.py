@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any
 
-from ._errors import Refused
+from ._errors import Error
 
 Dim3 = tuple[int, int, int]
 
@@ -148,6 +148,29 @@ class TritonResult(Result):
         """Raises `Refused`, with the kernel's name, unless the result is `ok`."""
         if not self.ok:
             raise Refused(self, self.kernel)
+
+
+class Refused(Error):
+    """A launch breaks a rule, and no allowed repair cures it.
+
+    `rule`, `requested` and `limit` are those of the first violation, and `result` has them all.
+    They are None if the verdict is `unknown`.
+    """
+
+    def __init__(self, result: Result, kernel: str | None = None) -> None:
+        first = result.violations[0] if result.violations else None
+        self.args = (result, kernel)
+        self.result = result
+        self.kernel = kernel
+        self.rule = first.rule if first else None
+        self.requested = first.requested if first else None
+        self.limit = first.limit if first else None
+
+    def __str__(self) -> str:
+        return f"kernel `{self.kernel}`: {self.result}" if self.kernel else str(self.result)
+
+    def __reduce__(self) -> tuple[type[Refused], tuple[object, ...]]:
+        return type(self), self.args
 
 
 _LISTS: dict[str, type] = {

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 from .. import _native
 from .._native import Device
 from .._planner import ask
-from .._result import Adjustment, Dim3, Result, Violation, from_json
+from .._result import Adjustment, Dim3, Result
 
 
 @dataclass(frozen=True)
@@ -64,6 +63,7 @@ class Fitted:
         self.num_warps = int(clamp.to) if clamp else recipe.num_warps
         self.num_stages = recipe.num_stages
         self.compiled = recipe.compile(self.num_warps, self.num_stages)
+        self._written_smem = None if clamp else self.compiled.metadata.shared
         # Shared memory is not stages × a constant, so each step is compiled.
         while recipe.may_recompile and self.num_stages > 1 and self._lacks_only_smem():
             self.num_stages -= 1
@@ -77,9 +77,10 @@ class Fitted:
         self._with_fewer_warps: dict[int, Fitted] = {}
 
     def written_keys(self, programs: Dim3 | None = None) -> dict[str, Any]:
-        """The launch as written, without what the compiler chose for this architecture."""
+        """The launch as written. Its shared memory is known if it was compiled that way."""
         recipe, metadata = self.recipe, self.compiled.metadata
         keys = {"name": recipe.name, "num_warps": recipe.num_warps, **recipe.contract}
+        keys |= {"triton": True, "smem": self._written_smem}
         if recipe.is_gluon:
             keys["block_rule"] = "fixed"
         if metadata.launch_cooperative_grid:
@@ -124,7 +125,6 @@ class Fitted:
                 clamp = replace(clamp, from_=self.recipe.num_warps)
                 self._with_fewer_warps[warps] = Fitted(self.recipe, clamp)
             return self._with_fewer_warps[warps].route(programs)
-        result = self._within_launcher(result, programs)
         return Route(self, self._planned(result, programs), self._with_history(result))
 
     def _lacks_only_smem(self) -> bool:
@@ -136,29 +136,6 @@ class Fitted:
             return programs
         x, y, z = result.launches[0].grid
         return x // self.compiled.metadata.num_ctas, y, z
-
-    def _within_launcher(self, result: Result, programs: Dim3) -> Result:
-        device, metadata = self.recipe.device, self.compiled.metadata
-        overflow = _native.launcher_violation(self._planned(result, programs), device)
-        if overflow is None:
-            return result
-        violation = from_json(Violation, json.loads(overflow))
-        if self.recipe.is_portable and result.ok:
-            threads = metadata.num_warps * device.lanes * metadata.num_ctas
-            keys = self.compiled_keys(programs) | {"block_rule": "fixed", "allow": None}
-            capped = ask(_native.plan, keys, _native.under_launcher(device, threads))
-            if capped.ok:
-                adjustments = [replace(a, rule=violation.rule) for a in capped.adjustments]
-                return replace(capped, device=result.device, adjustments=adjustments)
-        violations = [*result.violations, violation]
-        return replace(
-            result,
-            verdict="fails",
-            violations=violations,
-            launch_count=0,
-            launches=[],
-            adjustments=[],
-        )
 
     def _with_history(self, result: Result) -> Result:
         """Adds what was changed before compiling."""

@@ -14,9 +14,8 @@ from typing import Any
 from triton.runtime.errors import OutOfResources
 
 from .. import _native
-from .._errors import Refused
 from .._planner import ask, encode
-from .._result import Dim3, Result
+from .._result import Dim3, Refused, Result
 from .fit import Fitted, Route
 
 #: Set once a kernel has been loaded behind a gate.
@@ -25,6 +24,7 @@ has_loaded = threading.Event()
 _logger = logging.getLogger("warpfit")
 _loading = threading.RLock()
 _REMEMBERED_GRIDS = 1024
+_HOW_TO_SETTLE = "; warpfit.dry_run tells what it takes there"
 
 
 class LaunchRefused(Refused, OutOfResources):
@@ -108,30 +108,21 @@ class Gated:
         if route.result.violations:
             return route
         if targets := self._extra_targets():
-            elsewhere = ask(_native.plan, self.fitted.written_keys(programs), device, targets)
+            smem = route.fitted.compiled.metadata.shared
+            keys = self.fitted.written_keys(programs) | {"smem": smem}
+            elsewhere = ask(_native.plan, keys, device, targets)
             if elsewhere.violations:
                 return Route(route.fitted, programs, elsewhere)
             for warning in elsewhere.warnings:
                 if warning.rule != "empty-grid":
-                    self._log.once_for_any_size(str(warning))
-            self._warn_of_smem(route.fitted, targets)
+                    hint = _HOW_TO_SETTLE if warning.rule == "shared-memory" else ""
+                    self._log.once_for_any_size(f"{warning}{hint}")
         for adjustment in route.result.adjustments:
             if adjustment.field == "grid":
                 self._log.once_for_any_size(f"{adjustment} on {device.name}")
         if route.result.undecided:
             self._log.once_for_any_size(f"not checked: {route.result.undecided}")
         return route
-
-    def _warn_of_smem(self, fitted: Fitted, targets: list[_native.Device]) -> None:
-        """Another architecture's compiler takes another amount, so this is no violation."""
-        smem = fitted.compiled.metadata.shared
-        for target in targets:
-            if ask(_native.check, {"smem": smem}, target).violations:
-                self._log.once_for_any_size(
-                    f"warning[shared-memory]: it takes {smem:,} bytes here, and {target.name} "
-                    f"allows {target.max_smem_per_block:,}; warpfit.dry_run tells what it takes "
-                    "there"
-                )
 
     def _extra_targets(self) -> list[_native.Device]:
         return [*self.fitted.recipe.also, *_native.extra_targets()]

@@ -1,15 +1,11 @@
 //! What to change, and what the change needs.
 
-use warpfit::{Device, Grouped, Rule, Violation};
+use warpfit_core::{Device, Grouped, Rule, Violation};
 use warpfit_formats::triton::Metadata;
 
-use super::assessment::Finding;
-use super::evidence::TritonEntry;
-use super::owner::Owner;
-
-pub fn is_grid_rule(rule: Rule) -> bool {
-    matches!(rule, Rule::GridDim | Rule::ThreadsPerAxis | Rule::ThreadsPerLaunch)
-}
+use crate::assessment::Finding;
+use crate::evidence::TritonEntry;
+use crate::owner::Owner;
 
 /// The core's help is the repair, apart from what only Triton's users can act on.
 pub fn finding(violation: Violation, is_triton: bool, launches: u64, source: &str) -> Finding {
@@ -28,8 +24,8 @@ pub fn finding(violation: Violation, is_triton: bool, launches: u64, source: &st
             Rule::Cluster if is_triton => "num_ctas = 1 fits".to_owned(),
             _ => violation.help().to_owned(),
         },
-        needs_recompile: !is_grid_rule(rule) && (is_triton || !is_launch_only),
-        needs_stride: is_grid_rule(rule),
+        needs_recompile: !rule.limits_grid() && (is_triton || !is_launch_only),
+        needs_stride: rule.limits_grid(),
         launches,
         source: source.to_owned(),
         violation,

@@ -1,17 +1,17 @@
 //! Compiled code: Triton cache entries, and kernels in binaries.
 
-use warpfit::{Contract, Facts, Kernel, Request, Rule};
+use warpfit_core::{Contract, Facts, Request, Rule};
 use warpfit_formats::binary;
 
-use super::{Hearing, triton_contract};
-use crate::compiled;
-use crate::port::evidence::{Seen, TritonEntry};
-use crate::port::repair;
+use super::{Broken, Hearing, triton_contract};
+use crate::evidence::{Seen, TritonEntry};
+use crate::repair;
 
 impl Hearing<'_> {
     pub(super) fn triton_entry(&mut self, seen: &Seen<TritonEntry>) {
         let TritonEntry { metadata, binary } = &seen.what;
-        let is_native = self.judge.sources[seen.source].gpu.is(self.target);
+        let crossing = self.crossing_of(seen);
+        let is_native = crossing.is_native();
         let is_superseded = !is_native && !self.native_entries.is_empty();
         if !self.admits(is_native) {
             return;
@@ -19,15 +19,15 @@ impl Hearing<'_> {
         let facts = binary
             .as_ref()
             .filter(|_| is_native)
-            .map_or_else(Facts::new, |binary| compiled::facts_on(binary, self.target));
+            .map_or_else(Facts::new, |binary| binary.facts_on(self.target.arch()));
         let contract =
             if metadata.cooperative { triton_contract().cooperative() } else { triton_contract() };
-        let kernel = Kernel::new(&self.result.short_name, facts, contract);
+        let kernel = self.kernel(facts, contract);
         let mut request = Request::new().num_warps(metadata.num_warps.into()).smem(metadata.shared);
         if metadata.num_ctas > 1 {
             request = request.cluster(u64::from(metadata.num_ctas));
         }
-        let violations = self.check(&kernel, &request);
+        let violations = self.check(crossing, &kernel, &request);
         if violations.is_empty() && !is_superseded {
             let most = self
                 .judge
@@ -38,11 +38,10 @@ impl Hearing<'_> {
         } else if is_native && self.native_entries.len() > 1 {
             self.note("the cache also keeps configurations that the autotuner rejected; if this is one, the program runs");
         }
-        for violation in violations {
+        for Broken { violation, is_forecast } in violations {
             if is_superseded && violation.rule() == Rule::SharedMemory {
                 continue;
             }
-            let is_forecast = is_superseded || self.is_forecast(&violation, is_native);
             let mut finding = self.finding(violation, seen);
             if finding.violation.rule() == Rule::SharedMemory && is_native {
                 let fits = |bytes| {
@@ -54,7 +53,7 @@ impl Hearing<'_> {
                 };
                 finding.repair = repair::fewer_stages(metadata, &self.native_entries, fits);
             }
-            self.record(finding, is_forecast);
+            self.record(finding, is_forecast || is_superseded);
         }
         if !is_superseded {
             self.saw_smem(metadata.shared);
@@ -63,25 +62,24 @@ impl Hearing<'_> {
     }
 
     pub(super) fn build(&mut self, seen: &Seen<binary::Kernel>) {
-        let runs = compiled::target_on(&seen.what, self.target).is_some();
+        let (build, gpu) = (&seen.what, self.target.arch());
+        let runs = build.target_on(gpu).is_some();
         if !self.admits(runs) {
             return;
         }
-        let mut facts = compiled::facts_on(&seen.what, self.target);
-        // Porting to another vendor recompiles everything, which the report says once and not for each kernel.
-        let is_foreign =
-            facts.arch.is_some_and(|arch| arch.vendor() != self.target.arch().vendor());
-        if is_foreign {
-            facts = compiled::source_facts(&seen.what);
-        }
-        let request = seen
-            .what
+        let kernel = self.kernel(build.facts_on(gpu), Contract::new());
+        let request = build
             .required_block
-            .map_or_else(Request::new, |block| Request::new().block(compiled::dim3(block)));
-        for violation in
-            self.check(&Kernel::new(&self.result.short_name, facts, Contract::new()), &request)
-        {
-            let is_forecast = violation.rule() != Rule::Arch && self.is_forecast(&violation, runs);
+            .map_or_else(Request::new, |block| Request::new().block(block.map(u64::from)));
+        // Porting to another vendor recompiles everything, which the report says once and not for each kernel.
+        if !runs && kernel.facts().arch.is_some_and(|arch| arch.vendor() == gpu.vendor()) {
+            let as_built = self.judge.planner.check(&kernel, &request);
+            for violation in as_built.violations().iter().filter(|v| v.rule() == Rule::Arch) {
+                self.record(self.finding(violation.clone(), seen), false);
+            }
+        }
+        let crossing = self.crossing(runs.then_some(gpu));
+        for Broken { violation, is_forecast } in self.check(crossing, &kernel, &request) {
             self.record(self.finding(violation, seen), is_forecast);
         }
         self.saw_smem(seen.what.static_smem);

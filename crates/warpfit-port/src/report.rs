@@ -3,31 +3,31 @@
 use std::collections::BTreeSet;
 
 use serde::Serialize;
-use warpfit::{Device, Grouped};
+use warpfit_core::{Device, Grouped};
 
-use super::assessment::{Assessment, Finding, Verdict};
-use super::evidence::{Evidence, Problem, Source};
-use super::owner::Owner;
-use crate::compiled;
+use crate::assessment::{Assessment, Finding, Verdict};
+use crate::evidence::{Evidence, KernelEvidence, Problem, Source};
 use crate::names::printable;
+use crate::options::{Assessed, Options};
+use crate::owner::Owner;
 
-/// Each field is a JSON key.
+/// What becomes of each kernel on the target. It serialises as the JSON report.
 #[derive(Serialize)]
 pub struct Report {
-    pub device: String,
-    pub answer: String,
-    pub launches: u64,
-    pub launches_with_geometry: u64,
+    pub(crate) device: String,
+    pub(crate) answer: String,
+    pub(crate) launches: u64,
+    pub(crate) launches_with_geometry: u64,
     /// What needs action comes first.
-    pub kernels: Vec<Assessment>,
-    pub ignored: Vec<String>,
-    pub warnings: Vec<String>,
-    pub not_checked: Vec<String>,
-    pub sources: Vec<Source>,
-    pub passed_over: Vec<Problem>,
-    pub unreadable: Vec<Problem>,
-    pub unrelated_files: u64,
-    pub smem_limit: u64,
+    pub(crate) kernels: Vec<Assessment>,
+    pub(crate) ignored: Vec<String>,
+    pub(crate) warnings: Vec<String>,
+    pub(crate) not_checked: Vec<String>,
+    pub(crate) sources: Vec<Source>,
+    pub(crate) passed_over: Vec<Problem>,
+    pub(crate) unreadable: Vec<Problem>,
+    pub(crate) unrelated_files: u64,
+    pub(crate) smem_limit: u64,
     #[serde(skip)]
     lacks_code: bool,
 }
@@ -39,14 +39,13 @@ pub fn counted(count: impl TryInto<u64>, one: &str, many: &str) -> String {
 }
 
 impl Report {
-    pub fn new(
-        target: &Device,
-        evidence: Evidence,
-        mut kernels: Vec<Assessment>,
-        ignored: Vec<String>,
-    ) -> Self {
+    /// Judges every kernel of the evidence on `target`.
+    pub fn new(target: &Device, mut evidence: Evidence, options: &Options) -> Self {
+        evidence.join();
+        let Assessed { mut kernels, ignored, unmatched } = options.assess(target, &evidence);
+        let unmatched = unmatched.iter().map(|pattern| format!("no kernel matches `{pattern}`"));
         kernels.sort_by_cached_key(Assessment::rank);
-        let total = |count: fn(&super::evidence::KernelEvidence) -> u64| {
+        let total = |count: fn(&KernelEvidence) -> u64| {
             evidence.kernels.values().map(count).fold(0, u64::saturating_add)
         };
         let missing_code = missing_code(target, &evidence);
@@ -56,7 +55,7 @@ impl Report {
             answer: String::new(),
             launches: total(|kernel| kernel.launches),
             launches_with_geometry: total(|kernel| kernel.launches_with_geometry),
-            warnings: missing_code.into_iter().collect(),
+            warnings: missing_code.into_iter().chain(unmatched).collect(),
             not_checked: blind_spots(target, &evidence, &kernels),
             kernels,
             ignored,
@@ -70,11 +69,16 @@ impl Report {
         report
     }
 
-    pub fn with(&self, verdict: Verdict) -> impl Iterator<Item = &Assessment> + Clone {
+    /// The files that were named or are damaged, and could not be read.
+    pub fn unreadable(&self) -> &[Problem] {
+        &self.unreadable
+    }
+
+    pub(crate) fn with(&self, verdict: Verdict) -> impl Iterator<Item = &Assessment> + Clone {
         self.kernels.iter().filter(move |kernel| kernel.verdict == verdict)
     }
 
-    pub fn count(&self, verdict: Verdict) -> usize {
+    pub(crate) fn count(&self, verdict: Verdict) -> usize {
         self.with(verdict).count()
     }
 
@@ -124,7 +128,7 @@ impl Report {
     }
 
     /// What the verdicts rest on.
-    pub fn coverage(&self) -> Vec<String> {
+    pub(crate) fn coverage(&self) -> Vec<String> {
         let formats: BTreeSet<_> = self.sources.iter().map(|source| source.format).collect();
         let gpus: BTreeSet<_> =
             self.sources.iter().filter_map(|source| source.recorded_on.as_deref()).collect();
@@ -166,7 +170,7 @@ impl Report {
     }
 
     /// Why the replaced kernels are no cause for alarm.
-    pub fn about_replaced(&self) -> String {
+    pub(crate) fn about_replaced(&self) -> String {
         let large = self
             .with(Verdict::Replaced)
             .filter(|kernel| kernel.smem > Some(self.smem_limit))
@@ -187,7 +191,7 @@ fn missing_code(target: &Device, evidence: &Evidence) -> Option<String> {
     let mut builds =
         evidence.kernels.values().flat_map(|kernel| &kernel.builds).map(|build| &build.what);
     let archs: BTreeSet<_> = builds.clone().map(|build| build.arch.as_str()).collect();
-    (!archs.is_empty() && builds.all(|build| compiled::target_on(build, target).is_none())).then(|| {
+    (!archs.is_empty() && builds.all(|build| build.target_on(target.arch()).is_none())).then(|| {
         let archs = printable(&archs.into_iter().collect::<Vec<_>>().join(", "));
         format!("the compiled code is for {archs} only, and none of it runs on {0}: it must be rebuilt for {0}", target.arch())
     })
@@ -195,8 +199,10 @@ fn missing_code(target: &Device, evidence: &Evidence) -> Option<String> {
 
 fn blind_spots(target: &Device, evidence: &Evidence, kernels: &[Assessment]) -> Vec<String> {
     let any = |test: fn(&Assessment) -> bool| kernels.iter().any(test);
-    let is_elsewhere =
-        evidence.sources.iter().any(|source| source.gpu.lanes != 0 && !source.gpu.is(target));
+    let is_elsewhere = evidence
+        .sources
+        .iter()
+        .any(|source| source.gpu.lanes != 0 && !source.gpu.crossing(target).is_native());
     let lanes = target.limits().lanes;
     let spots = [
         (true, format!("code that assumes another warp size than {lanes} lanes (shuffles, masks), or uses one vendor's instructions")),

@@ -16,6 +16,7 @@ pub struct Name {
 }
 
 impl Name {
+    /// From the name that a file or a driver gives, mangled or not.
     pub fn new(stored: &str) -> Self {
         let symbol = [" (.kd)", " [clone .kd]", ".kd"]
             .iter()
@@ -42,6 +43,7 @@ impl Name {
 pub struct Pattern(WildMatch);
 
 impl Pattern {
+    /// Any text is a pattern.
     pub fn new(text: &str) -> Self {
         Self(WildMatch::new(text.trim()))
     }

@@ -1,16 +1,17 @@
 //! Launches that a profiler saw.
 
-use warpfit::{Contract, Dim3, Facts, Grouped, Kernel, Request, Rule, Violation};
+use warpfit_core::{Contract, Dim3, Facts, Grouped, Request, Rule, Violation};
 use warpfit_formats::trace::{Geometry, Shape};
 
-use super::{Hearing, triton_contract};
-use crate::port::evidence::Seen;
-use crate::port::repair;
+use super::{Broken, Hearing, triton_contract};
+use crate::evidence::Seen;
+use crate::repair;
 
 impl Hearing<'_> {
     pub(super) fn traced(&mut self, seen: &Seen<Shape>) {
         let (shape, origin) = (seen.what, self.judge.sources[seen.source].gpu);
-        let is_native = origin.is(self.target);
+        let crossing = self.crossing_of(seen);
+        let is_native = crossing.is_native();
         shape.shared.iter().for_each(|shared| self.saw_smem(shared.stated));
         if !self.admits(is_native) {
             return;
@@ -28,9 +29,8 @@ impl Hearing<'_> {
 
         let mut facts = Facts::new();
         facts.registers = shape.registers.filter(|_| !has_own_build).map(u64::from);
-        facts.large_clusters = true;
         let contract = if warps.is_some() { triton_contract() } else { Contract::new() };
-        let kernel = Kernel::new(&self.result.short_name, facts, contract);
+        let kernel = self.kernel(facts, contract);
         let request_for = |shape: Shape| {
             let request = Request::for_grid(shape.grid);
             let request =
@@ -46,21 +46,23 @@ impl Hearing<'_> {
 
         let is_flat = shape.geometry == Geometry::Flattened;
         let broken: Vec<_> = self
-            .check(&kernel, &certain)
+            .check(crossing, &kernel, &certain)
             .into_iter()
+            .map(|broken| broken.violation)
             .filter(|v| !is_flat || v.axis().is_none())
             .collect();
-        for violation in self.check(&kernel, &possible) {
+        for Broken { violation, .. } in self.check(crossing, &kernel, &possible) {
             if broken.iter().all(|certain| certain.rule() != violation.rule()) {
                 self.doubt(doubt_about(&violation, &shape));
             }
         }
-        let stated = self.check(&kernel, &certain.smem(shared.map_or(0, |shared| shared.stated)));
-        for violation in stated
-            .into_iter()
-            .filter(|v| broken.iter().any(|b| (b.rule(), b.axis()) == (v.rule(), v.axis())))
+        let stated =
+            self.check(crossing, &kernel, &certain.smem(shared.map_or(0, |shared| shared.stated)));
+        for Broken { violation, is_forecast } in
+            stated.into_iter().filter(|Broken { violation: v, .. }| {
+                broken.iter().any(|b| (b.rule(), b.axis()) == (v.rule(), v.axis()))
+            })
         {
-            let is_forecast = self.is_forecast(&violation, is_native);
             if !is_forecast
                 && violation.rule() == Rule::SharedMemory
                 && !self.result.triton

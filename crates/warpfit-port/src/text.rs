@@ -4,10 +4,10 @@ use std::io::{self, Write};
 
 use anstyle::Style;
 
-use super::assessment::{Assessment, Finding, Verdict};
-use super::report::{Report, counted};
+use crate::assessment::{Assessment, Finding, Verdict};
 use crate::names::printable;
-use crate::output::{ERROR, GOOD, HEADING, WARNING};
+use crate::report::{Report, counted};
+use crate::style::{ERROR, GOOD, HEADING, WARNING};
 
 const DIM: Style = Style::new().dimmed();
 
@@ -25,15 +25,21 @@ fn style(verdict: Verdict) -> Style {
     }
 }
 
-pub fn write(out: &mut dyn Write, report: &Report, all: bool) -> io::Result<()> {
-    let mut page = Page { out, report, all };
-    page.answer()?;
-    page.findings()?;
-    page.undecided()?;
-    page.fitting()?;
-    page.replaced()?;
-    page.list("Coverage", &report.coverage())?;
-    page.list("Not checked", &report.not_checked)
+impl Report {
+    /// Writes the report for a terminal, in colour. Long lists are cut short, unless `all` are wanted.
+    ///
+    /// # Errors
+    /// Those of `out`.
+    pub fn write_text(&self, out: &mut dyn Write, all: bool) -> io::Result<()> {
+        let mut page = Page { out, report: self, all };
+        page.answer()?;
+        page.findings()?;
+        page.undecided()?;
+        page.fitting()?;
+        page.replaced()?;
+        page.list("Coverage", &self.coverage())?;
+        page.list("Not checked", &self.not_checked)
+    }
 }
 
 struct Page<'a> {

@@ -1,30 +1,15 @@
 //! `warpfit port`: would these Triton caches, binaries or traces run on another GPU?
 
-mod assessment;
-mod evidence;
-mod html;
-mod judge;
-mod owner;
-mod repair;
-mod report;
-mod text;
-
 use std::fs::{self, File};
-
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
-use clap::ValueEnum;
-use warpfit::{LaunchPlanner, Rule};
+use warpfit::Rule;
 use warpfit_backend::file;
+use warpfit_port::{Evidence, Options, Owner, Pattern, Problem, Report, Verdict, printable};
 
-use self::assessment::Verdict;
-use self::evidence::{Evidence, Problem};
-use self::judge::Judge;
-use self::owner::Owner;
-use self::report::Report;
-use crate::names::{Name, Pattern, printable};
 use crate::output::Output;
+use crate::progress::read_input;
 use crate::resolve;
 use crate::status::Status;
 
@@ -70,9 +55,9 @@ pub struct Args {
 }
 
 fn parse_owner(text: &str) -> Result<(Pattern, Owner)> {
-    let parsed = text.rsplit_once('=').and_then(|(kernel, owner)| {
-        Some((Pattern::new(kernel), Owner::from_str(owner.trim(), true).ok()?))
-    });
+    let parsed = text
+        .rsplit_once('=')
+        .and_then(|(kernel, owner)| Some((Pattern::new(kernel), Owner::named(owner)?)));
     parsed.context("write KERNEL=yours, KERNEL=framework or KERNEL=library")
 }
 
@@ -84,22 +69,18 @@ fn parse_policy_rule(text: &str) -> Result<Rule> {
 
 pub fn run(args: &Args, out: &mut Output) -> Result<Status> {
     let page_file = args.page_file()?;
-    let planner = LaunchPlanner::new(resolve::device(&args.to)?);
-    let ignore = args.ignore_list()?;
-    let evidence = Evidence::gather(&args.paths);
-    if evidence.sources.is_empty()
-        || (evidence.kernels.is_empty() && !evidence.unreadable.is_empty())
-    {
-        let status = complain(evidence.unreadable.iter().chain(&evidence.passed_over));
-        if status == Status::BadInput {
-            return Ok(status);
-        }
+    let target = resolve::device(&args.to)?;
+    let options = args.options()?;
+    let evidence = Evidence::from_files(&args.paths, read_input);
+    let status = complain(evidence.obstacles());
+    if status == Status::BadInput {
+        return Ok(status);
     }
-    let report = args.judge(&planner, evidence, &ignore);
+    let report = Report::new(&target, evidence, &options);
 
     if let Some(path) = page_file {
         let mut page = Vec::new();
-        html::write(&mut page, &report)?;
+        report.write_html(&mut page)?;
         // A pipe or a device, such as /dev/stdout, cannot be replaced.
         let is_stream = path.exists() && !path.is_file();
         let written = if is_stream { fs::write(path, page) } else { file::replace(path, &page) };
@@ -108,13 +89,13 @@ pub fn run(args: &Args, out: &mut Output) -> Result<Status> {
     if args.json {
         out.json(&report)?;
     } else if args.html.is_some() && page_file.is_none() {
-        out.write(|out| html::write(out, &report))?;
+        out.write(|out| report.write_html(out))?;
     } else {
-        out.write(|out| text::write(out, &report, args.all))?;
+        out.write(|out| report.write_text(out, args.all))?;
     }
-    if !report.unreadable.is_empty() {
+    if !report.unreadable().is_empty() {
         out.flush()?;
-        return Ok(complain(&report.unreadable));
+        return Ok(complain(report.unreadable()));
     }
     Ok(match report.outcome() {
         Verdict::Fails => Status::Fails,
@@ -159,6 +140,15 @@ impl Args {
         }
     }
 
+    fn options(&self) -> Result<Options> {
+        Ok(Options {
+            owners: self.owner.clone(),
+            triton: self.triton.clone(),
+            ignore: self.ignore_list()?,
+            allowed: self.allow.clone(),
+        })
+    }
+
     fn ignore_list(&self) -> Result<Vec<Pattern>> {
         let mut patterns = self.ignore.clone();
         for path in &self.ignore_file {
@@ -174,44 +164,5 @@ impl Args {
             );
         }
         Ok(patterns)
-    }
-
-    fn judge(&self, planner: &LaunchPlanner, evidence: Evidence, ignore: &[Pattern]) -> Report {
-        let judge = Judge { planner, sources: &evidence.sources, allowed: &self.allow };
-        let mut unmatched: Vec<_> = self
-            .owner
-            .iter()
-            .map(|(pattern, _)| pattern)
-            .chain(&self.triton)
-            .chain(ignore)
-            .collect();
-        let (mut kernels, mut ignored) = (Vec::new(), Vec::new());
-        for (stored, kernel) in &evidence.kernels {
-            let name = Name::new(stored);
-            let matches = |pattern: &Pattern| pattern.matches(stored, &name);
-            unmatched.retain(|pattern| !matches(pattern));
-            if ignore.iter().any(matches) {
-                ignored.push(stored.clone());
-                continue;
-            }
-            let guess = Owner::guess(&name);
-            let is_inductors = guess == Owner::Framework && name.qualified.starts_with("triton_");
-            let is_triton = kernel.is_triton || is_inductors || self.triton.iter().any(matches);
-            // No vendor's library is written in Triton or launched through warpfit, whatever its name.
-            let is_written_here = is_triton || !kernel.recorded.is_empty();
-            let stated =
-                self.owner.iter().rfind(|(pattern, _)| matches(pattern)).map(|(_, owner)| *owner);
-            let owner = stated.unwrap_or(if is_written_here && !is_inductors {
-                Owner::Yours
-            } else {
-                guess
-            });
-            kernels.push(judge.assess(stored, name, owner, is_triton, kernel));
-        }
-        let mut report = Report::new(planner.device(), evidence, kernels, ignored);
-        report
-            .warnings
-            .extend(unmatched.iter().map(|pattern| format!("no kernel matches `{pattern}`")));
-        report
     }
 }

@@ -1,24 +1,28 @@
 //! What `port` concludes about one kernel. Each field is a JSON key.
 
 use serde::Serialize;
-use warpfit::{Grouped, Headroom, Rule, Violation};
+use warpfit_core::{Grouped, Headroom, Rule, Violation};
 
-use super::owner::Owner;
+use crate::owner::Owner;
 
-/// In the order in which they need attention.
+/// What becomes of a kernel on the target, in the order in which they need attention.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
+    /// A launch breaks a limit, on figures that carry over.
     Fails,
+    /// The evidence does not settle it.
     Unknown,
+    /// No launch that was seen breaks a limit.
     Fits,
+    /// A vendor's library brings another kernel.
     Replaced,
 }
 
 impl Verdict {
-    pub const ALL: [Self; 4] = [Self::Fails, Self::Unknown, Self::Fits, Self::Replaced];
+    pub(crate) const ALL: [Self; 4] = [Self::Fails, Self::Unknown, Self::Fits, Self::Replaced];
 
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Fails => "fails",
             Self::Unknown => "unknown",

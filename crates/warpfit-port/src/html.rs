@@ -3,9 +3,9 @@
 use std::fmt;
 use std::io::{self, Write};
 
-use super::assessment::{Assessment, Finding, Verdict};
-use super::report::{Report, counted};
+use crate::assessment::{Assessment, Finding, Verdict};
 use crate::names::printable;
+use crate::report::{Report, counted};
 
 /// A headroom bar is logarithmic, and empty from 10^`DECADES` times the size.
 const DECADES: f64 = 6.0;
@@ -25,7 +25,17 @@ impl fmt::Display for Text<'_> {
     }
 }
 
-pub fn write(out: &mut dyn Write, report: &Report) -> io::Result<()> {
+impl Report {
+    /// Writes the report as one self-contained web page.
+    ///
+    /// # Errors
+    /// Those of `out`.
+    pub fn write_html(&self, out: &mut dyn Write) -> io::Result<()> {
+        page(out, self)
+    }
+}
+
+fn page(out: &mut dyn Write, report: &Report) -> io::Result<()> {
     let (answer, outcome, style) =
         (Text(&report.answer), report.outcome().name(), include_str!("report.css"));
     writeln!(

@@ -1,20 +1,22 @@
 //! Weighing what is known of one kernel against the target.
 //!
-//! The core decides whether a launch breaks a rule. Here it is decided which facts carry over to
-//! the target, and so whether a broken rule is a failure, a forecast or a doubt.
+//! The core decides whether a launch breaks a rule, and whether that is a fact or a forecast. Here
+//! each kind of evidence becomes launches, and what it leaves open becomes a doubt.
 
 mod compiled;
-mod recorded;
+mod launched;
 mod traced;
 
-use warpfit::{BlockRule, Contract, Device, Kernel, LaunchPlanner, Request, Rule, Violation};
+use warpfit_core::{
+    Arch, BlockRule, Contract, Crossing, Device, Facts, Kernel, LaunchPlanner, Report, Request,
+    Rule, Violation,
+};
 
-use super::assessment::{Assessment, Finding, Nearest, Verdict};
-use super::evidence::{KernelEvidence, Seen, Source, TritonEntry};
-use super::owner::Owner;
-use super::repair;
-use crate::compiled::preference;
+use crate::assessment::{Assessment, Finding, Nearest, Verdict};
+use crate::evidence::{KernelEvidence, Seen, Source, TritonEntry};
 use crate::names::Name;
+use crate::owner::Owner;
+use crate::repair;
 
 pub struct Judge<'a> {
     pub planner: &'a LaunchPlanner,
@@ -33,6 +35,22 @@ struct Hearing<'a> {
     result: Assessment,
 }
 
+/// A limit of the target that a launch breaks.
+struct Broken {
+    violation: Violation,
+    is_forecast: bool,
+}
+
+impl Broken {
+    fn all(report: &Report) -> impl Iterator<Item = Self> {
+        [(report.violations(), false), (report.forecasts(), true)].into_iter().flat_map(
+            |(list, is_forecast)| {
+                list.iter().cloned().map(move |violation| Self { violation, is_forecast })
+            },
+        )
+    }
+}
+
 impl Judge<'_> {
     pub fn assess(
         &self,
@@ -43,8 +61,10 @@ impl Judge<'_> {
         evidence: &KernelEvidence,
     ) -> Assessment {
         let target = self.planner.device();
-        let native =
-            evidence.triton.iter().filter(|entry| self.sources[entry.source].gpu.is(target));
+        let native = evidence
+            .triton
+            .iter()
+            .filter(|entry| self.sources[entry.source].gpu.crossing(target).is_native());
         let result = Assessment {
             name: stored.to_owned(),
             short_name: name.short,
@@ -67,9 +87,9 @@ impl Judge<'_> {
             Hearing { judge: self, target, evidence, native_entries, is_judged: false, result };
         evidence.triton.iter().for_each(|entry| hearing.triton_entry(entry));
         evidence.traced.iter().for_each(|launch| hearing.traced(launch));
-        evidence.recorded.iter().for_each(|launch| hearing.recorded(launch));
+        evidence.launched.iter().for_each(|launch| hearing.launched(launch));
         if let Some(build) =
-            evidence.builds.iter().max_by_key(|build| preference(&build.what, target))
+            evidence.builds.iter().max_by_key(|build| build.what.preference(target.arch()))
         {
             hearing.build(build);
         }
@@ -77,7 +97,7 @@ impl Judge<'_> {
     }
 }
 
-impl Hearing<'_> {
+impl<'a> Hearing<'a> {
     /// Whether to judge something seen on the target's own architecture, or on another.
     fn admits(&mut self, is_native: bool) -> bool {
         let admitted = is_native || self.result.owner != Owner::Library;
@@ -89,7 +109,7 @@ impl Hearing<'_> {
         // A kernel with some launches in sight is judged on those, and the report counts the rest.
         let is_unseen = self.evidence.launches_with_geometry == 0 && self.native_entries.is_empty();
         for seen in &self.evidence.shapeless {
-            if self.admits(self.judge.sources[seen.source].gpu.is(self.target)) && is_unseen {
+            if self.admits(self.crossing_of(seen).is_native()) && is_unseen {
                 self.doubt("the trace has no grid or block for it, as with graph replays on ROCm");
             }
         }
@@ -109,15 +129,21 @@ impl Hearing<'_> {
         self.result
     }
 
-    /// Whether the figure behind a violation is one that will be chosen afresh for the target.
-    fn is_forecast(&self, violation: &Violation, is_native: bool) -> bool {
-        let is_triton = self.result.triton;
-        let by_compiler = violation.rule() == Rule::Registers
-            || (is_triton && violation.rule() == Rule::SharedMemory);
-        // A framework's grid follows from the user's tensors, unless it generates the kernel too.
-        let by_framework = self.result.owner == Owner::Framework
-            && (is_triton || !repair::is_grid_rule(violation.rule()));
-        !is_native && (by_compiler || by_framework)
+    fn crossing(&self, from: Option<Arch>) -> Crossing<'a> {
+        Crossing::new(from, self.target).retuned(self.result.owner == Owner::Framework)
+    }
+
+    /// The way from the GPU that a file names.
+    fn crossing_of<T>(&self, seen: &Seen<T>) -> Crossing<'a> {
+        self.crossing(self.judge.sources[seen.source].gpu.arch)
+    }
+
+    /// The kernel of a trace or a binary, which states no contract.
+    fn kernel(&self, mut facts: Facts, mut contract: Contract) -> Kernel {
+        contract.triton = self.result.triton;
+        // The permission is given when the kernel is launched, and no file records it.
+        facts.large_clusters = true;
+        Kernel::new(&self.result.short_name, facts, contract)
     }
 
     fn doubt_foreign_triton(&mut self, is_native: bool) {
@@ -131,15 +157,10 @@ impl Hearing<'_> {
         self.judge.allowed.iter().fold(*request, |request, &rule| request.allow(rule))
     }
 
-    fn check(&self, kernel: &Kernel, request: &Request) -> Vec<Violation> {
-        let report = self.judge.planner.check(kernel, &self.with_allowed(request));
+    fn check(&self, crossing: Crossing, kernel: &Kernel, request: &Request) -> Vec<Broken> {
+        let report = crossing.check(kernel, &self.with_allowed(request));
         // Triton compiled this kernel, so warps that are no power of two are its own warp specialisation.
-        report
-            .violations()
-            .iter()
-            .filter(|violation| violation.rule() != Rule::BlockRule)
-            .cloned()
-            .collect()
+        Broken::all(&report).filter(|broken| broken.violation.rule() != Rule::BlockRule).collect()
     }
 
     fn measure(&mut self, kernel: &Kernel, request: &Request) {

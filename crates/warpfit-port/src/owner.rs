@@ -7,16 +7,15 @@ use wildmatch::WildMatch;
 
 use crate::names::Name;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, clap::ValueEnum)]
+/// Whose a kernel is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Owner {
     /// It is launched on the target as it was written.
-    #[value(alias = "mine")]
     Yours,
     /// A framework has the same kernel on the target, but tunes its launch again.
     Framework,
     /// A vendor's library, which brings other kernels for the target.
-    #[value(alias = "replaced", alias = "vendor")]
     Library,
 }
 
@@ -58,7 +57,17 @@ impl Owner {
             .map_or(Self::Yours, |(owner, _)| *owner)
     }
 
-    pub fn name(self) -> &'static str {
+    /// The owner that a user means by `word`.
+    pub fn named(word: &str) -> Option<Self> {
+        match word.trim().to_ascii_lowercase().as_str() {
+            "yours" | "mine" => Some(Self::Yours),
+            "framework" => Some(Self::Framework),
+            "library" | "replaced" | "vendor" => Some(Self::Library),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Yours => "yours",
             Self::Framework => "framework",

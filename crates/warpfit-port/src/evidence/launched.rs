@@ -1,0 +1,37 @@
+//! A launch that comes with its kernel's facts and contract.
+
+use warpfit_core::{Arch, Kernel, Request};
+
+use crate::owner::Owner;
+
+/// One distinct launch, from a record or from a caller that saw it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Launched {
+    /// The kernel's name, mangled or not. Evidence is joined by it.
+    pub name: String,
+    /// The architecture that it was made on. Without one, it is taken for another than the target's.
+    pub made_on: Option<Arch>,
+    /// How often it was made.
+    pub count: u64,
+    /// Where it was made, such as `train.py:41`.
+    pub site: Option<String>,
+    /// Whose the kernel is. Without an owner, it is guessed from the name.
+    pub owner: Option<Owner>,
+    /// In order of preference; never empty.
+    pub(crate) variants: Vec<(Kernel, Request)>,
+}
+
+impl Launched {
+    /// One launch of `kernel`.
+    pub fn new(kernel: Kernel, request: Request) -> Self {
+        Self {
+            name: kernel.name().to_owned(),
+            made_on: None,
+            count: 1,
+            site: None,
+            owner: None,
+            variants: vec![(kernel, request)],
+        }
+    }
+}

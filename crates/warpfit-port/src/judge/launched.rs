@@ -1,0 +1,67 @@
+//! Launches that bring their kernel's facts and contract.
+
+use warpfit_core::{Crossing, Kernel, Plan, Request, Variant};
+
+use super::{Broken, Hearing};
+use crate::evidence::{Launched, Seen};
+
+impl Hearing<'_> {
+    pub(super) fn launched(&mut self, seen: &Seen<Launched>) {
+        let crossing = self.crossing(seen.what.made_on);
+        if !self.admits(crossing.is_native()) {
+            return;
+        }
+        let as_told = |(kernel, request): &(Kernel, Request)| {
+            // A cache, or the user, may know that the kernel is Triton's.
+            let mut contract = *kernel.contract();
+            contract.triton |= self.result.triton;
+            (kernel.with_contract(contract), self.with_allowed(request))
+        };
+        let variants: Vec<_> = seen.what.variants.iter().map(as_told).collect();
+        let (kernel, request) = &variants[0];
+        let mut report = crossing.check(kernel, request);
+        self.saw_smem(report.smem().saturating_add(kernel.facts().static_smem.unwrap_or(0)));
+        report.undecided().into_iter().for_each(|reason| self.doubt(reason));
+        let plan = report.violations().first().and_then(|_| self.plan(crossing, &variants));
+        if let Some(plan) = &plan {
+            self.note_repairs(plan);
+            let (kernel, request) = &variants[plan.variant()];
+            report = crossing.check(kernel, request);
+        } else {
+            let (kernel, request) = crossing.carry(kernel, request);
+            self.measure(&kernel, &request);
+        }
+        let stands = |broken: &Broken| broken.is_forecast || plan.is_none();
+        for Broken { violation, is_forecast } in Broken::all(&report).filter(stands) {
+            if is_forecast && !Crossing::leaves_open(&violation) {
+                self.note(violation.as_forecast().message);
+                continue;
+            }
+            let mut finding = self.finding(violation, seen);
+            finding.source = seen.what.site.clone().unwrap_or(finding.source);
+            self.record(finding, is_forecast);
+        }
+        if self.result.triton {
+            self.doubt_foreign_triton(crossing.is_native() || !self.native_entries.is_empty());
+        }
+    }
+
+    fn plan(&self, crossing: Crossing, variants: &[(Kernel, Request)]) -> Option<Plan> {
+        let carried: Vec<_> =
+            variants.iter().map(|(kernel, request)| crossing.carry(kernel, request)).collect();
+        let variants = carried.iter().map(|(kernel, request)| Variant::new(kernel, *request));
+        self.judge.planner.choose(variants).ok()
+    }
+
+    fn note_repairs(&mut self, plan: &Plan) {
+        if self.result.notes.is_empty() {
+            let changes = plan.passed_over().iter().map(ToString::to_string);
+            let changes: Vec<_> =
+                changes.chain(plan.adjustments().iter().map(ToString::to_string)).collect();
+            self.note(format!(
+                "it fits when planned, as its contract allows: {}",
+                changes.join("; ")
+            ));
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! What the user says of the kernels, and which of them are then judged as whose.
+
+use warpfit_core::{Device, LaunchPlanner, Rule};
+
+use crate::assessment::Assessment;
+use crate::evidence::Evidence;
+use crate::judge::Judge;
+use crate::names::{Name, Pattern};
+use crate::owner::Owner;
+
+/// What the user knows, and the evidence does not show.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Whose a kernel is. The last match counts.
+    pub owners: Vec<(Pattern, Owner)>,
+    /// The kernels that are Triton's.
+    pub triton: Vec<Pattern>,
+    /// The kernels to leave out.
+    pub ignore: Vec<Pattern>,
+    /// The policy rules that are switched off.
+    pub allowed: Vec<Rule>,
+}
+
+pub(crate) struct Assessed<'a> {
+    pub kernels: Vec<Assessment>,
+    pub ignored: Vec<String>,
+    pub unmatched: Vec<&'a Pattern>,
+}
+
+impl Options {
+    pub(crate) fn assess(&self, target: &Device, evidence: &Evidence) -> Assessed<'_> {
+        let planner = &LaunchPlanner::new(target.clone());
+        let judge = Judge { planner, sources: &evidence.sources, allowed: &self.allowed };
+        let owned = self.owners.iter().map(|(pattern, _)| pattern);
+        let mut unmatched: Vec<_> = owned.chain(&self.triton).chain(&self.ignore).collect();
+        let (mut kernels, mut ignored) = (Vec::new(), Vec::new());
+        for (stored, kernel) in &evidence.kernels {
+            let name = Name::new(stored);
+            let matches = |pattern: &Pattern| pattern.matches(stored, &name);
+            unmatched.retain(|pattern| !matches(pattern));
+            if self.ignore.iter().any(matches) {
+                ignored.push(stored.clone());
+                continue;
+            }
+            let guess = Owner::guess(&name);
+            let is_inductors = guess == Owner::Framework && name.qualified.starts_with("triton_");
+            let is_triton = kernel.is_triton || is_inductors || self.triton.iter().any(matches);
+            let stated =
+                self.owners.iter().rfind(|(pattern, _)| matches(pattern)).map(|(_, owner)| *owner);
+            // No vendor's library is written in Triton, whatever its name.
+            let known = kernel.owner.or(is_triton.then_some(Owner::Yours));
+            let owner = stated.or(known.filter(|_| !is_inductors)).unwrap_or(guess);
+            kernels.push(judge.assess(stored, name, owner, is_triton, kernel));
+        }
+        Assessed { kernels, ignored, unmatched }
+    }
+}
