@@ -1,6 +1,6 @@
 //! Launches that bring their kernel's facts and contract.
 
-use warpfit_core::{Crossing, Kernel, Plan, Request, Variant};
+use warpfit_core::{Crossing, Kernel, Plan, Request, Rule, Variant};
 
 use super::{Broken, Hearing};
 use crate::evidence::{Launched, Seen};
@@ -41,7 +41,7 @@ impl Hearing<'_> {
             finding.source = seen.what.site.clone().unwrap_or(finding.source);
             self.record(finding, is_forecast);
         }
-        if self.result.triton {
+        if self.result.triton && report.unchecked().contains(Rule::SharedMemory) {
             self.doubt_foreign_triton(crossing.is_native() || !self.native_entries.is_empty());
         }
     }
