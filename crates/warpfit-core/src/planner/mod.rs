@@ -1,10 +1,13 @@
 //! The two verbs, over variants and extra targets.
 
+mod elsewhere;
+
+use self::elsewhere::check_elsewhere;
 use crate::judge::Case;
 use crate::plan::{MAX_LAUNCHES, Outline};
 use crate::{
-    Crossing, Device, Dim3, Headroom, InvalidInput, Kernel, Occupancy, PassedOver, Plan, PlanError,
-    Report, Request, Rule, Variant, Verdict, Violation, Warning, occupancy,
+    Device, Dim3, Headroom, InvalidInput, Kernel, Occupancy, PassedOver, Plan, PlanError, Report,
+    Request, Variant, Verdict, Violation, occupancy,
 };
 
 /// Judges and repairs launches for one device. It holds no state, so threads can share it.
@@ -195,21 +198,6 @@ impl LaunchPlanner {
         .map_err(PlanError::Refused)
     }
 
-    #[cold]
-    fn outline_elsewhere(
-        &self,
-        target: &Device,
-        kernel: &Kernel,
-        request: &Request,
-    ) -> Result<Outline, Box<Report>> {
-        let crossing = Crossing::new(Some(self.device.arch()), target);
-        let (carried, firm_request) = crossing.carry(kernel, request);
-        let mut outline = Case::new(target, &carried, &firm_request).search(self.max_launches)?;
-        let forecasts = crossing.check(kernel, request).forecasts;
-        outline.notes_mut().warnings.extend(forecasts.iter().map(Violation::as_forecast));
-        Ok(outline)
-    }
-
     fn first_variant<'a>(
         &self,
         target: Option<&Device>,
@@ -242,61 +230,6 @@ impl LaunchPlanner {
         }
         Err(refuse_all(refusals, passed_over))
     }
-
-    #[cold]
-    fn plan_elsewhere(
-        &self,
-        own: &mut Outline,
-        plan: impl Fn(&Device) -> Result<Outline, PlanError>,
-    ) -> Result<(), PlanError> {
-        let mut refusal: Option<Box<Report>> = None;
-        for target in &self.extra_targets {
-            match plan(target) {
-                Ok(theirs) => {
-                    own.unchecked = own.unchecked.union(theirs.unchecked);
-                    let ours = own.adjustments();
-                    let only_there =
-                        theirs.adjustments().into_iter().filter(|theirs| !ours.contains(theirs));
-                    own.notes_mut().warnings.extend(only_there.map(|adjustment| Warning {
-                        rule: adjustment.rule,
-                        message: format!("on {target} the plan has {}", adjustment.change),
-                    }));
-                    own.notes_mut().warnings.extend_from_slice(&theirs.notes().warnings);
-                }
-                Err(PlanError::Refused(report)) if report.violations.is_empty() => {
-                    own.unchecked = own.unchecked.with(Rule::Residency);
-                    let message = report.undecided().unwrap_or_default().to_owned();
-                    own.notes_mut().warnings.push(Warning { rule: Rule::Residency, message });
-                }
-                Err(PlanError::Refused(report)) => match &mut refusal {
-                    Some(first) => first.violations.extend(report.violations),
-                    None => refusal = Some(report),
-                },
-                Err(invalid) => return Err(invalid),
-            }
-        }
-        refusal.map_or(Ok(()), |report| Err(PlanError::Refused(report)))
-    }
-}
-
-#[cold]
-fn check_elsewhere(case: &Case, target: &Device, report: &mut Report) {
-    let theirs = Crossing::new(Some(case.device.arch()), target).check(case.kernel, case.request);
-    for violation in theirs.violations {
-        if !report.violations.iter().any(|own| own.message == violation.message) {
-            report.violations.push(violation);
-        }
-    }
-    let open =
-        theirs.forecasts.iter().find(|forecast| Crossing::leaves_open(forecast)).map(|forecast| {
-            format!(
-                "{} on {target} is only a forecast until the kernel is compiled for it",
-                forecast.rule
-            )
-        });
-    report.unchecked = report.unchecked.union(theirs.unchecked);
-    report.undecided = report.undecided.take().or(theirs.undecided).or(open.map(Into::into));
-    report.forecasts.extend(theirs.forecasts);
 }
 
 #[cold]
