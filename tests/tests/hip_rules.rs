@@ -18,7 +18,9 @@ const LDS: u64 = 65_536;
 fn rows<T: DeserializeOwned>(table: &str, device: &str) -> Vec<T> {
     let text = standin::recorded(table, device);
     let rows = csv::Reader::from_reader(text.as_bytes()).into_deserialize();
-    rows.collect::<Result<_, _>>().expect("the recording is well formed")
+    let rows: Vec<_> = rows.collect::<Result<_, _>>().expect("the recording is well formed");
+    assert!(rows.len() > 200, "{table}-{device} has lost its rows");
+    rows
 }
 
 #[derive(Debug, Deserialize)]
@@ -98,31 +100,51 @@ fn check_passes_no_recorded_launch_that_hip_refused_or_mangled() {
     }
 }
 
+/// The blocks that one unit of an RX 7900 XTX holds if a kernel is given `vgprs` registers.
+fn blocks_on_an_rdna_unit(row: &OccupancyRow, vgprs: u64) -> u64 {
+    let waves = 2 * (1536 / vgprs).min(16);
+    (waves / row.block.div_ceil(32)).min(LDS / (row.static_lds + row.dynamic_lds).max(1))
+}
+
 #[test]
 fn occupancy_differs_from_hips_only_for_the_documented_reasons() {
-    for device in DEVICES {
+    let counts = DEVICES.map(|device| {
         let planner = LaunchPlanner::new(Device::named(device).unwrap());
-        let limits = *planner.device().limits();
-        let mut reasons = BTreeMap::<_, u32>::new();
+        let is_rdna = device == "rx7900xtx";
+        // On RDNA, HIP counts one unit of a pair. A pair may hold one block more than two halves.
+        let (units, granule) = if is_rdna { (2, 1024) } else { (1, 512) };
+        let [mut same, mut lds_granule, mut vgpr_rounding] = [0; 3];
         for row in rows::<OccupancyRow>("occupancy", device) {
             let ours = planner.occupancy(&row.kernel(Contract::new()), row.block, row.dynamic_lds);
             let (blocks, hips) = (ours.blocks_per_sm, row.blocks_per_multiprocessor);
-            // On RDNA, HIP counts one unit of a pair. A pair may hold one block more than two halves.
-            let units = if limits.lanes == 32 { 2 } else { 1 };
-            let is_off_granule = (row.static_lds + row.dynamic_lds) % limits.smem_granule != 0;
-            let masked_vgprs = (row.vgprs + 23) & !23;
-            let reason = match ours.limited_by {
-                _ if blocks / units == hips => "none",
-                Resource::SharedMemory if blocks < hips * units && is_off_granule => "LDS granule",
-                _ if units == 2 && masked_vgprs != row.vgprs.next_multiple_of(24) => {
-                    "VGPR rounding"
-                }
-                _ => panic!("{device}: {ours:?} for {row:?}"),
-            };
-            *reasons.entry(reason).or_default() += 1;
+            let lds = row.static_lds + row.dynamic_lds;
+            // A reason must give both figures.
+            if blocks / units == hips {
+                same += 1;
+            } else if ours.limited_by == Resource::SharedMemory
+                && blocks == units * LDS / lds.next_multiple_of(granule)
+                && (blocks / units + 1..=LDS / lds).contains(&hips)
+            {
+                lds_granule += 1;
+            } else if is_rdna
+                && blocks / units == blocks_on_an_rdna_unit(&row, row.vgprs.next_multiple_of(24))
+                && hips == blocks_on_an_rdna_unit(&row, (row.vgprs + 23) & !23)
+            {
+                vgpr_rounding += 1;
+            } else {
+                panic!("{device}: {ours:?} for {row:?}");
+            }
         }
-        println!("{device}: {reasons:?}");
-    }
+        [same, lds_granule, vgpr_rounding]
+    });
+    assert_eq!(counts, [[355, 5, 0], [355, 5, 0], [300, 3, 33]]);
+
+    let [(cdna, cdna_same), _, (rdna, rdna_same)] = counts.map(|n| (n.iter().sum::<u32>(), n[0]));
+    let claim = format!(
+        "Of the {cdna} recorded answers of HIP 6.3.3 for each of MI300X and MI250X, warpfit gives the \
+         same for {cdna_same}. Of the {rdna} for RX 7900 XTX, it gives the same for {rdna_same},"
+    );
+    assert!(include_str!("../../docs/hip.md").replace('\n', " ").contains(&claim), "{claim}");
 }
 
 /// A size that is small, or next to one of `edges`.

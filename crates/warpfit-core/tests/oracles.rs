@@ -140,5 +140,5 @@ fn every_public_bug_names_its_rules() {
         checked += 1;
     }
     assert_eq!(checked, include_str!("data/launch-bugs.jsonl").matches("\"check\":").count());
-    println!("{checked} cases");
+    assert!(checked >= 40, "only {checked} reports are left");
 }

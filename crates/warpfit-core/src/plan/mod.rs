@@ -29,7 +29,16 @@ pub enum Uncompiled {}
 ///
 /// Only a [`LaunchPlanner`](crate::LaunchPlanner) makes one, and it cannot be edited:
 ///
-/// ```compile_fail
+/// ```compile_fail,E0616
+/// # use warpfit_core::*;
+/// fn edit(plan: &mut Plan) {
+///     plan.outline.needs_recompile = false;
+/// }
+/// ```
+///
+/// Nor can one that needs a recompile pass for one that does not:
+///
+/// ```compile_fail,E0308
 /// # use warpfit_core::*;
 /// fn forge(plan: Plan<Uncompiled>) -> Plan {
 ///     plan
