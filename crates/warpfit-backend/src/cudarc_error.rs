@@ -57,7 +57,7 @@ fn code(error: &Error) -> CUresult {
         Error::Interrupted { cause, .. } => code(cause),
         Error::Unavailable(_) | Error::NoTwin { .. } => CUDA_ERROR_NOT_SUPPORTED,
         Error::Compile { .. } => CUDA_ERROR_INVALID_SOURCE,
-        Error::Refused { .. } | Error::Invalid(_) => CUDA_ERROR_INVALID_VALUE,
+        Error::Refused { .. } | Error::Io { .. } | Error::Invalid(_) => CUDA_ERROR_INVALID_VALUE,
     }
 }
 

@@ -37,7 +37,7 @@ impl DeclaredKernel {
     pub fn new(function: Arc<dyn Function>, contract: Contract) -> Result<Self> {
         let kernel = function.kernel().with_contract(contract);
         if let Some(sizes) = function.param_sizes().filter(|_| contract.takes_slice()) {
-            crate::execute::before_slice(kernel.name(), sizes)?;
+            crate::args::before_slice(kernel.name(), sizes)?;
         }
         let planner = function.planner().clone();
         Ok(Self {

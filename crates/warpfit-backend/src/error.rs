@@ -69,6 +69,13 @@ pub enum Error {
         /// Why the next one failed.
         cause: Box<Error>,
     },
+    /// A file could not be read or written, such as the one that `WARPFIT_RECORD` names.
+    #[error("{message}")]
+    #[non_exhaustive]
+    Io {
+        /// The file and the system's error.
+        message: String,
+    },
     /// The call has no meaning: a plan for another device, arguments of the wrong size, and so on.
     #[error(transparent)]
     Invalid(#[from] InvalidInput),
@@ -99,6 +106,12 @@ impl Error {
     #[cold]
     pub fn invalid(message: impl Into<Box<str>>) -> Self {
         InvalidInput::new(message).into()
+    }
+
+    #[doc(hidden)]
+    #[cold]
+    pub fn io(message: String) -> Self {
+        Self::Io { message }
     }
 
     #[doc(hidden)]

@@ -3,8 +3,9 @@
 use std::ffi::c_void;
 
 use smallvec::SmallVec;
-use warpfit_core::{Plan, SliceArg};
+use warpfit_core::Plan;
 
+use crate::args::before_slice;
 use crate::declared::Entry;
 use crate::runtime::{RawArg, RawStream};
 use crate::{DeclaredKernel, Error, Result};
@@ -85,15 +86,6 @@ impl Entry {
         let count = args.clone().count() + usize::from(takes_slice);
         let Some(sizes) = self.function.leading_param_sizes(count) else { return Ok(()) };
         let explicit = if takes_slice { before_slice(name, &sizes)? } else { &sizes };
-        crate::wrap::check_args(name, explicit, args)
+        crate::args::check(name, explicit, args)
     }
-}
-
-/// The sizes of an offset kernel's parameters, without its last.
-pub(crate) fn before_slice<'a>(kernel: &str, sizes: &'a [usize]) -> Result<&'a [usize]> {
-    sizes.strip_suffix(&[size_of::<SliceArg>()]).ok_or_else(|| {
-        Error::invalid(format!(
-            "the contract of `{kernel}` has an offset axis, but no warpfit::Slice follows its arguments"
-        ))
-    })
 }

@@ -77,7 +77,7 @@ impl Recorder {
     /// Appends `query` as a `--batch` line, unless this process already has.
     pub fn write(&self, query: &Query) -> Result<()> {
         let failed = |cause: &dyn std::fmt::Display| {
-            Error::invalid(format!("WARPFIT_RECORD: cannot write {}: {cause}", self.path.display()))
+            Error::io(format!("WARPFIT_RECORD: cannot write {}: {cause}", self.path.display()))
         };
         let line = serde_json::to_string(query).map_err(|error| failed(&error))? + "\n";
         let key = self.hasher.hash_one(&line);

@@ -8,14 +8,19 @@
 mod cudarc_error;
 mod declared;
 mod error;
+mod execute;
 mod source;
 
+#[doc(hidden)]
+pub mod args;
 #[doc(hidden)]
 pub mod file;
 #[doc(hidden)]
 pub mod hooks;
 #[doc(hidden)]
 pub mod library;
+#[doc(hidden)]
+pub mod passed;
 #[doc(hidden)]
 pub mod rtc;
 #[doc(hidden)]
@@ -24,8 +29,6 @@ pub mod runtime;
 pub mod twin;
 #[doc(hidden)]
 pub mod wrap;
-
-mod execute;
 
 pub use declared::DeclaredKernel;
 pub use error::{Error, Result};

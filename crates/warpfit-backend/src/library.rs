@@ -10,11 +10,17 @@ pub struct Library(&'static libloading::Library);
 impl Library {
     /// Opens the first of `candidates` that loads. The error names `what`, and why each candidate
     /// that exists did not load.
-    pub fn open(what: &str, candidates: &[PathBuf]) -> Result<Self, String> {
+    ///
+    /// # Safety
+    /// Loading a library runs its code, so each candidate must be one that is sound to load.
+    ///
+    /// ```compile_fail,E0133
+    /// warpfit_backend::library::Library::open("anything", &["./anything.so".into()]);
+    /// ```
+    pub unsafe fn open(what: &str, candidates: &[PathBuf]) -> Result<Self, String> {
         let mut causes = String::new();
         for candidate in candidates {
-            // SAFETY: the candidates are the vendors' own libraries, whose initialisers have no
-            // preconditions. They are never unloaded.
+            // SAFETY: the caller vouches for the library, and it is never unloaded.
             match unsafe { libloading::Library::new(candidate) } {
                 Ok(library) => return Ok(Self(Box::leak(Box::new(library)))),
                 Err(error) if candidate.is_file() => {
@@ -45,14 +51,15 @@ impl Library {
     }
 }
 
-/// Each of `names` in the folders `under` the `roots`, in that order.
+/// Each of `names` in the folders `under` the `roots`, in that order. An empty root, as from a
+/// variable that is set to nothing, is left out: it would stand for the working directory.
 pub fn candidates(
     roots: impl IntoIterator<Item = PathBuf>,
     under: &[&str],
     names: &[&str],
 ) -> Vec<PathBuf> {
-    let folders =
-        roots.into_iter().flat_map(|root| under.iter().map(move |folder| root.join(folder)));
+    let roots = roots.into_iter().filter(|root| !root.as_os_str().is_empty());
+    let folders = roots.flat_map(|root| under.iter().map(move |folder| root.join(folder)));
     folders.flat_map(|folder| names.iter().map(move |name| folder.join(name))).collect()
 }
 

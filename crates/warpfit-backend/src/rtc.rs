@@ -36,8 +36,30 @@ pub struct Target<'a> {
     pub options: &'a [String],
     /// The vendor's part of `warpfit.h`, as names and texts.
     pub headers: &'a [(&'a str, &'a str)],
-    /// The word in the functions that fetch the result: `CUBIN`, `PTX` or `Code`.
-    pub output: &'a str,
+    /// The form of the result.
+    pub output: Output,
+}
+
+/// What a compile gives.
+#[derive(Clone, Copy, Debug)]
+pub enum Output {
+    /// NVIDIA machine code.
+    Cubin,
+    /// PTX text.
+    Ptx,
+    /// AMD machine code.
+    CodeObject,
+}
+
+impl Output {
+    /// The word in the functions that fetch it. Others of that pattern have other signatures.
+    fn word(self) -> &'static str {
+        match self {
+            Self::Cubin => "CUBIN",
+            Self::Ptx => "PTX",
+            Self::CodeObject => "Code",
+        }
+    }
 }
 
 fn c_strings<'a>(texts: impl Iterator<Item = &'a str>) -> Result<Vec<CString>> {
@@ -124,7 +146,7 @@ impl Rtc {
             .map(|instance| program.symbol(instance))
             .collect::<Result<Vec<_>>>()?;
         Ok(Binary {
-            code: program.fetch(target.output)?,
+            code: program.fetch(target.output.word())?,
             symbols: source.instances.iter().cloned().zip(symbols).collect(),
             twins: Vec::new(),
         })
@@ -209,7 +231,7 @@ impl Program {
 
     fn fetch(&self, what: &str) -> Result<Vec<u8>> {
         let mut size = 0;
-        // SAFETY: every `Get...Size` has this signature, and the program is live.
+        // SAFETY: `Get...Size` of the log or an `Output` has this signature, and the program is live.
         let code = unsafe {
             self.rtc.function::<GetSize>(&format!("Get{what}Size"))?(self.handle, &raw mut size)
         };

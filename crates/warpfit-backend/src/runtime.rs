@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use warpfit_core::{Dim3, Facts, Kernel, Launch, LaunchPlanner};
 
-use crate::{Binary, Result, Source};
+use crate::{Binary, Error, Result, Source};
 
 /// A vendor's stream handle, with what tells its context from all others.
 #[derive(Clone, Copy, Debug)]
@@ -51,8 +51,12 @@ pub fn narrow(size: Dim3) -> [u32; 3] {
     [size.x as u32, size.y as u32, size.z as u32]
 }
 
-/// A loaded kernel. It keeps its module alive.
-pub trait Function: Send + Sync {
+/// A loaded kernel.
+///
+/// # Safety
+/// Its module must be loaded whenever it can be called. [`context`](Self::context) and the sizes of
+/// its parameters must be true: a launch relies on them.
+pub unsafe trait Function: Send + Sync {
     /// The planner of its device, from [`hooks::planner`](crate::hooks::planner).
     fn planner(&self) -> &LaunchPlanner;
 
@@ -95,9 +99,23 @@ pub trait Module: Send + Sync {
     fn function(&self, symbol: &str) -> Result<Arc<dyn Function>>;
 }
 
-/// Device memory, freed on drop. Its operations are ordered on the runtime's stream, and the
-/// caller keeps them within its length.
-pub trait Memory: Send + Sync {
+/// Refuses a copy of `count` bytes from `offset` on that leaves an allocation of `size`.
+pub fn check_copy(offset: usize, count: usize, size: usize) -> Result<()> {
+    if offset.checked_add(count).is_some_and(|end| end <= size) {
+        return Ok(());
+    }
+    Err(Error::invalid(format!(
+        "{count} bytes at offset {offset} are not within an allocation of {size}"
+    )))
+}
+
+/// Device memory, freed on drop. Its operations are ordered on the runtime's stream.
+///
+/// # Safety
+/// [`address`](Self::address) must hold as many bytes as were asked for, until the work that was
+/// queued before the drop has run. A copy to or from the host must pass [`check_copy`], and be
+/// over when it returns.
+pub unsafe trait Memory: Send + Sync {
     /// The device address.
     fn address(&self) -> u64;
 
@@ -118,7 +136,11 @@ pub trait Memory: Send + Sync {
 }
 
 /// One GPU with one stream.
-pub trait Runtime: Send + Sync {
+///
+/// # Safety
+/// [`stream`](Self::stream) must be a live stream of the context that it names, and the one on
+/// which the runtime's memory is copied and freed.
+pub unsafe trait Runtime: Send + Sync {
     /// The planner of the device, from [`hooks::planner`](crate::hooks::planner).
     fn planner(&self) -> &LaunchPlanner;
 

@@ -91,7 +91,18 @@ impl Source {
 pub struct Binary {
     pub(crate) code: Vec<u8>,
     pub(crate) symbols: Vec<(String, String)>,
-    pub(crate) twins: Vec<crate::twin::Twin>,
+    pub(crate) twins: Vec<Twin>,
+}
+
+/// A kernel's twin in a [`Binary`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Twin {
+    pub kernel: String,
+    pub symbol: String,
+    /// Its own code object, unless it is in the kernel's.
+    pub code: Option<Vec<u8>>,
+    pub max_grid: [u64; 3],
+    pub untested_compiler: Option<String>,
 }
 
 impl Binary {

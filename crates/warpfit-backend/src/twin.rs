@@ -7,18 +7,8 @@ use warpfit_core::Contract;
 use warpfit_twin::{MAX_GRID, Refusal, cuda, hip, ptx};
 
 use crate::runtime::Function;
+use crate::source::Twin;
 use crate::{Binary, DeclaredKernel, Error, Result, Source};
-
-/// A kernel's twin in a [`Binary`].
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Twin {
-    kernel: String,
-    symbol: String,
-    /// Its own code object, unless it is in the kernel's.
-    code: Option<Vec<u8>>,
-    max_grid: [u64; 3],
-    untested_compiler: Option<String>,
-}
 
 fn refused(kernel: &str, reason: Refusal) -> Error {
     Error::NoTwin { kernel: kernel.to_owned(), reason }

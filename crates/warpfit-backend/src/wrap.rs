@@ -7,7 +7,8 @@ use warpfit_core::{
     Contract, Kernel, Launch, LaunchPlanner, Plan, Request, RuleSet, Variant, Verdict, Warning,
 };
 
-use crate::runtime::{Function, RawArg};
+use crate::passed::Shape;
+use crate::runtime::Function;
 use crate::{Error, Result, hooks};
 
 /// The call that asked for a launch.
@@ -17,11 +18,14 @@ pub type Site = &'static Location<'static>;
 #[inline]
 pub fn check(
     function: &(impl Function + ?Sized),
-    request: &Request,
+    shape: Shape,
+    allowed: RuleSet,
     cooperative: bool,
     site: Site,
 ) -> Result<bool> {
-    let planner = function.planner();
+    let mut request = shape.request();
+    request.allowed = allowed;
+    let (planner, request) = (function.planner(), &request);
     let with_residency;
     let kernel = if cooperative {
         let kernel = function.kernel().with_contract(Contract::new().cooperative());
@@ -34,7 +38,7 @@ pub fn check(
     let is_settled = !log::log_enabled!(Level::Warn) && planner.fits(kernel, request);
     let has_work = is_settled || judge(planner, kernel, request, site)?;
     if has_work {
-        function.prepare(request.smem.unwrap_or(0))?;
+        function.prepare(shape.smem.into())?;
     }
     Ok(has_work)
 }
@@ -96,23 +100,6 @@ pub fn config(
         return Err(refused(warpfit_core::InvalidInput::new(problem).into()));
     }
     function.prepare(launch.smem).map(|()| Some(launch))
-}
-
-/// A count cast to the wrong width is read with its neighbour's bytes, and no driver says so.
-#[inline]
-pub fn check_args<'a>(
-    kernel: &str,
-    sizes: &[usize],
-    args: impl Iterator<Item = RawArg<'a>> + Clone,
-) -> Result<()> {
-    let given = args.map(|arg| arg.size);
-    if given.clone().eq(sizes.iter().copied()) {
-        return Ok(());
-    }
-    let given: Vec<_> = given.collect();
-    Err(Error::invalid(format!(
-        "`{kernel}` takes arguments of {sizes:?} bytes, and was given {given:?}"
-    )))
 }
 
 #[inline]

@@ -6,28 +6,37 @@ use std::panic::Location;
 use cudarc::driver::{
     CudaEvent, CudaFunction, CudaStream, LaunchArgs, LaunchConfig, PushKernelArg, sys,
 };
+use warpfit_backend::passed::{self, Key, Shape};
 use warpfit_backend::runtime::Function;
-use warpfit_backend::{Result, hooks, wrap};
+use warpfit_backend::{Result, args, wrap};
 use warpfit_core::{Request, Rule, RuleSet};
 
+use crate::cache;
 use crate::driver::During;
-use crate::{cache, passed};
+use crate::sizes::Sizes;
 
 /// The launch that `config` describes: to test launch code, or to have an existing config repaired.
 #[inline]
 pub fn request(config: LaunchConfig) -> Request {
-    Request::for_grid(config.grid_dim).block(config.block_dim).smem(config.shared_mem_bytes.into())
+    shape(config).request()
+}
+
+#[inline(always)]
+fn shape(config: LaunchConfig) -> Shape {
+    Shape { grid: config.grid_dim, block: config.block_dim, smem: config.shared_mem_bytes }
 }
 
 /// cudarc's `LaunchArgs`, whose launches are checked first. Nothing is repaired.
 ///
 /// It dereferences to `LaunchArgs`, for helpers that push arguments. A launch made through that
-/// reference is cudarc's own, and is not checked.
+/// reference is cudarc's own, and is not checked. The sizes of the arguments are checked up to the
+/// first that is pushed that way, or that is neither a number nor a slice or view.
 #[derive(Debug)]
 pub struct FitBuilder<'a> {
     args: LaunchArgs<'a>,
     stream: &'a CudaStream,
     function: &'a CudaFunction,
+    sizes: Sizes,
     allowed: RuleSet,
 }
 
@@ -38,6 +47,7 @@ impl<'a> FitBuilder<'a> {
             args: stream.launch_builder(function),
             stream,
             function,
+            sizes: Sizes::NONE,
             allowed: Default::default(),
         }
     }
@@ -58,7 +68,7 @@ impl<'a> FitBuilder<'a> {
     /// Checks the launch, opts in to the shared memory that it needs, and makes it.
     ///
     /// # Errors
-    /// A rule is broken, and nothing ran; or the driver fails.
+    /// A rule is broken or an argument is too narrow, and nothing ran; or the driver fails.
     ///
     /// # Safety
     /// As `LaunchArgs::launch`: a legal shape says nothing about argument types or bounds.
@@ -68,8 +78,7 @@ impl<'a> FitBuilder<'a> {
         &mut self,
         config: LaunchConfig,
     ) -> Result<Option<(CudaEvent, CudaEvent)>> {
-        let key = cache::key(self.stream.context(), self.function);
-        if !passed::covers(key, &config) && !self.check(config, false)? {
+        if !passed::covers(&self.key(), shape(config)) && !self.check(config, false)? {
             return Ok(None);
         }
         // SAFETY: the caller's promise is cudarc's.
@@ -95,26 +104,26 @@ impl<'a> FitBuilder<'a> {
         unsafe { self.args.launch_cooperative(config) }.during("cuLaunchCooperativeKernel")
     }
 
+    #[inline(always)]
+    fn key(&self) -> Key {
+        let [function, module, context] = cache::key(self.stream.context(), self.function);
+        Key::new([function, module, context, self.sizes.word()])
+    }
+
     /// Returns whether there is anything to launch.
     #[track_caller]
     #[inline(never)]
     fn check(&self, config: LaunchConfig, cooperative: bool) -> Result<bool> {
-        let (context, site, generation) =
-            (self.stream.context(), Location::caller(), cache::generation());
-        cache::with_queried(context, self.function, |function| {
-            let mut as_written = request(config);
-            as_written.allowed = self.allowed;
-            let has_work = wrap::check(function, &as_written, cooperative, site)?;
-            // A recording needs to see every launch, and a cluster must divide each grid.
-            if has_work
-                && hooks::recorder().is_none()
-                && function.kernel().facts().required_cluster.is_none()
-            {
-                let key = cache::key(context, self.function);
-                let joined = passed::joined(key, config);
-                if function.planner().fits(function.kernel(), &request(joined)) {
-                    passed::remember(key, generation, joined);
-                }
+        let (key, site) = (self.key(), Location::caller());
+        cache::with_queried(self.stream.context(), self.function, |function, is_kept| {
+            let (name, given) = (function.kernel().name(), self.sizes.iter());
+            let arguments_match = match function.leading_param_sizes(given.len()) {
+                Some(sizes) => args::check_leading(name, &sizes, given, self.sizes.is_cut_short)?,
+                None => true,
+            };
+            let has_work = wrap::check(function, shape(config), self.allowed, cooperative, site)?;
+            if has_work && arguments_match && is_kept {
+                passed::remember(function, key, shape(config));
             }
             Ok(has_work)
         })
@@ -129,6 +138,7 @@ where
 {
     #[inline]
     fn arg(&mut self, arg: T) -> &mut Self {
+        self.sizes.push::<T>();
         self.args.arg(arg);
         self
     }
@@ -144,6 +154,8 @@ impl<'a> Deref for FitBuilder<'a> {
 
 impl DerefMut for FitBuilder<'_> {
     fn deref_mut(&mut self) -> &mut Self::Target {
+        // What is pushed through it is not seen here.
+        self.sizes.is_cut_short = true;
         &mut self.args
     }
 }

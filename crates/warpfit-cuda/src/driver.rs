@@ -95,6 +95,7 @@ driver! {
     optional {
         cuLaunchKernelEx(*const LaunchConfig, Handle, *mut Handle, *mut Handle);
         cuOccupancyMaxActiveClusters(*mut c_int, Handle, *const LaunchConfig);
+        cuStreamGetGreenCtx(Handle, *mut Handle);
         cuFuncGetName(*mut *const c_char, Handle);
         cuFuncGetParamCount(Handle, *mut usize);
         cuFuncGetParamInfo(Handle, usize, *mut usize, *mut usize);
@@ -108,7 +109,8 @@ impl Driver {
             let names: &[&str] =
                 if cfg!(windows) { &["nvcuda.dll"] } else { &["libcuda.so.1", "libcuda.so"] };
             let names: Vec<_> = names.iter().map(Into::into).collect();
-            let driver = Driver::resolve(Library::open("the NVIDIA driver", &names)?)?;
+            // SAFETY: the loader finds the vendor's own library under these names.
+            let driver = Driver::resolve(unsafe { Library::open("the NVIDIA driver", &names) }?)?;
             // SAFETY: it takes no pointer, and may be called any number of times.
             let code = unsafe { (driver.cuInit)(0) };
             driver

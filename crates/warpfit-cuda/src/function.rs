@@ -6,89 +6,47 @@ use std::ptr;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use cudarc::driver::{CudaContext, CudaFunction};
-use warpfit_backend::library::copy_text;
+use cudarc::driver::{CudaContext, CudaFunction, result};
 use warpfit_backend::runtime::Function;
 use warpfit_backend::{Error, Result};
 use warpfit_core::{Contract, Dim3, Facts, Kernel, Launch, LaunchPlanner};
 
-use crate::driver::{Driver, During, Handle, INVALID_VALUE, LaunchAttribute, LaunchConfig, narrow};
-
-/// Values of `CUfunction_attribute`.
-mod attribute {
-    pub const MAX_THREADS_PER_BLOCK: i32 = 0;
-    pub const SHARED_SIZE_BYTES: i32 = 1;
-    pub const NUM_REGS: i32 = 4;
-    pub const MAX_DYNAMIC_SHARED_SIZE_BYTES: i32 = 8;
-    pub const REQUIRED_CLUSTER_WIDTH: i32 = 11;
-    pub const NON_PORTABLE_CLUSTER_SIZE_ALLOWED: i32 = 14;
-}
+use crate::driver::{Driver, During, Handle, LaunchAttribute, LaunchConfig, narrow};
+use crate::owner;
+use crate::query::{attribute, name, param_count, params, sizes};
 
 pub(crate) struct Queried {
-    /// Keeps the module loaded, so that the handle is not reused while it is known here.
-    function: CudaFunction,
-    context: Arc<CudaContext>,
+    /// The `CUfunction` and the `CUcontext`.
+    handle: usize,
+    context: usize,
+    /// Keeps both alive, unless whoever uses this value does.
+    owned: Option<(CudaFunction, Arc<CudaContext>)>,
     driver: &'static Driver,
     planner: Arc<LaunchPlanner>,
     kernel: Kernel,
-    param_sizes: Option<Vec<usize>>,
+    param_sizes: OnceLock<Vec<usize>>,
     /// Where the count is not known: as many as the first launch had arguments.
     leading_param_sizes: OnceLock<Vec<usize>>,
     /// The dynamic shared memory that the function is known to be opted in to.
     opted_in: AtomicU64,
 }
 
-fn attribute(driver: &Driver, function: &CudaFunction, attribute: c_int) -> Result<u64> {
-    let mut value = 0;
-    // SAFETY: the function is loaded, and the pointer is to a live integer.
-    match unsafe {
-        (driver.cuFuncGetAttribute)(&raw mut value, attribute, function.cu_function().cast())
-    } {
-        // A driver that predates clusters.
-        INVALID_VALUE if attribute >= attribute::REQUIRED_CLUSTER_WIDTH => Ok(0),
-        code => driver.check("cuFuncGetAttribute", code).map(|()| value.cast_unsigned().into()),
-    }
-}
-
-fn name(driver: &Driver, handle: Handle) -> Option<String> {
-    let mut name = ptr::null();
-    // SAFETY: the function is loaded, and its name is a terminated string that lives as long.
-    unsafe { (driver.cuFuncGetName?(&raw mut name, handle) == 0).then(|| copy_text(name))? }
-}
-
-/// The driver of CUDA 13.2 and later can say.
-fn param_count(driver: &Driver, handle: Handle) -> Option<usize> {
-    let mut count = 0;
-    // SAFETY: the function is loaded, and the pointer is to a live integer.
-    (unsafe { driver.cuFuncGetParamCount?(handle, &raw mut count) } == 0).then_some(count)
-}
-
-/// The offsets and sizes of at most `count` parameters. Asking past the last would find the count
-/// on any driver, but compute-sanitizer reports that as an error in the user's program.
-fn params(driver: &Driver, handle: Handle, count: usize) -> Option<Vec<(usize, usize)>> {
-    let (query, mut params) = (driver.cuFuncGetParamInfo?, Vec::new());
-    for index in 0..count {
-        let (mut offset, mut size) = (0, 0);
-        // SAFETY: the function is loaded, and both pointers are to live integers.
-        match unsafe { query(handle, index, &raw mut offset, &raw mut size) } {
-            0 => params.push((offset, size)),
-            INVALID_VALUE => break,
-            _ => return None,
-        }
-    }
-    Some(params)
-}
-
-fn sizes(params: Vec<(usize, usize)>) -> Vec<usize> {
-    params.into_iter().map(|(_, size)| size).collect()
-}
-
 impl Queried {
     pub fn new(context: &Arc<CudaContext>, function: &CudaFunction) -> Result<Self> {
+        // SAFETY: it owns both from here on.
+        let unowned = unsafe { Self::unowned(context, function) }?;
+        Ok(Self { owned: Some((function.clone(), context.clone())), ..unowned })
+    }
+
+    /// # Safety
+    /// The result may be used only while the function and the context are alive.
+    pub unsafe fn unowned(context: &CudaContext, function: &CudaFunction) -> Result<Self> {
         use attribute::*;
         let (driver, planner) = (Driver::get()?, crate::device::planner(context)?);
         context.bind_to_thread().during("cuCtxSetCurrent")?;
         let handle: Handle = function.cu_function().cast();
+        let name = name(driver, handle).unwrap_or_else(|| "kernel".to_owned());
+        owner::require(context, function, &name)?;
         let get = |which| attribute(driver, function, which);
         let mut facts = Facts::new()
             .registers(get(NUM_REGS)?)
@@ -104,14 +62,14 @@ impl Queried {
         facts.param_bytes = params
             .as_ref()
             .map(|params| params.last().map_or(0, |(offset, size)| (offset + size) as u64));
-        let name = name(driver, handle).unwrap_or_else(|| "kernel".to_owned());
         Ok(Self {
-            function: function.clone(),
-            context: context.clone(),
+            handle: handle.expose_provenance(),
+            context: context.cu_ctx().expose_provenance(),
+            owned: None,
             driver,
             planner,
             kernel: Kernel::loaded(&name, handle.addr(), facts, Contract::new()),
-            param_sizes: params.map(sizes),
+            param_sizes: params.map(sizes).map_or_else(OnceLock::new, OnceLock::from),
             leading_param_sizes: OnceLock::new(),
             opted_in: get(MAX_DYNAMIC_SHARED_SIZE_BYTES)?.into(),
         })
@@ -119,14 +77,26 @@ impl Queried {
 
     #[inline]
     fn handle(&self) -> Handle {
-        self.function.cu_function().cast()
+        ptr::with_exposed_provenance_mut(self.handle)
+    }
+
+    #[inline]
+    fn bind(&self) -> Result<()> {
+        match &self.owned {
+            Some((_, context)) => context.bind_to_thread(),
+            // SAFETY: whoever uses this value keeps the context alive.
+            None => unsafe {
+                result::ctx::set_current(ptr::with_exposed_provenance_mut(self.context))
+            },
+        }
+        .during("cuCtxSetCurrent")
     }
 
     /// Goes straight to the most that the device allows. Every thread then writes the same value,
     /// so none can lower it under another's launch.
     #[cold]
     fn opt_in(&self) -> Result<()> {
-        self.context.bind_to_thread().during("cuCtxSetCurrent")?;
+        self.bind()?;
         let static_smem = self.kernel.facts().static_smem.unwrap_or(0);
         let most = self.planner.device().limits().max_smem_per_block.saturating_sub(static_smem);
         // SAFETY: the function is loaded, and the driver validates the value.
@@ -173,7 +143,8 @@ fn no_clusters() -> Error {
     Error::Unavailable("clusters need the driver of CUDA 11.8 or later".to_owned())
 }
 
-impl Function for Queried {
+// SAFETY: it owns its function or is used only beside it, and the rest is the driver's word.
+unsafe impl Function for Queried {
     #[inline]
     fn planner(&self) -> &LaunchPlanner {
         &self.planner
@@ -186,25 +157,27 @@ impl Function for Queried {
 
     #[inline]
     fn context(&self) -> usize {
-        self.context.cu_ctx().addr()
+        self.context
     }
 
     fn param_sizes(&self) -> Option<&[usize]> {
-        self.param_sizes.as_deref()
+        self.param_sizes.get().map(Vec::as_slice)
     }
 
     fn leading_param_sizes(&self, count: usize) -> Option<Cow<'_, [usize]>> {
         let cached = self.leading_param_sizes.get().filter(|sizes| sizes.len() >= count);
-        if let Some(sizes) = self.param_sizes.as_ref().or(cached) {
+        if let Some(sizes) = self.param_sizes.get().or(cached) {
             return Some(sizes.into());
         }
         let sizes = sizes(params(self.driver, self.handle(), count)?);
-        self.leading_param_sizes.get_or_init(|| sizes.clone());
+        let has_found_the_end = sizes.len() < count;
+        let kept = if has_found_the_end { &self.param_sizes } else { &self.leading_param_sizes };
+        kept.get_or_init(|| sizes.clone());
         Some(sizes.into())
     }
 
     fn resident_facts(&self, block: Dim3, smem: u64, cluster: Option<Dim3>) -> Result<Facts> {
-        self.context.bind_to_thread().during("cuCtxSetCurrent")?;
+        self.bind()?;
         let (driver, mut count) = (self.driver, 0);
         // SAFETY: the function is loaded, and the pointer is to a live integer.
         let code = unsafe {
@@ -241,7 +214,7 @@ impl Function for Queried {
         launch: &Launch,
         params: &mut [*mut c_void],
     ) -> Result<()> {
-        self.context.bind_to_thread().during("cuCtxSetCurrent")?;
+        self.bind()?;
         let (driver, function, params) = (self.driver, self.handle(), params.as_mut_ptr());
         let ([gx, gy, gz], [bx, by, bz], smem) =
             (narrow(launch.grid), narrow(launch.block), launch.smem as u32);

@@ -30,9 +30,11 @@ mod device;
 mod driver;
 mod function;
 mod nvrtc;
-mod passed;
+mod owner;
 mod planned;
+mod query;
 mod runtime;
+mod sizes;
 mod stream;
 mod twin;
 

@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 use cudarc::driver::{CudaContext, CudaModule};
 use cudarc::nvrtc::Ptx;
 use warpfit_backend::library::{Library, candidates};
-use warpfit_backend::rtc::{Rtc, Target};
+use warpfit_backend::rtc::{Output, Rtc, Target};
 use warpfit_backend::{Binary, Error, Result, Source, twin};
 use warpfit_core::{Arch, Vendor};
 
@@ -29,7 +29,8 @@ pub(crate) fn nvrtc() -> Result<Rtc> {
         let paths =
             [candidates(chosen, &under, NAMES), by_loader, candidates(usual, &under, NAMES)]
                 .concat();
-        Library::open("NVRTC", &paths)
+        // SAFETY: these are the names of the vendor's own library, in the folders of its toolkit.
+        unsafe { Library::open("NVRTC", &paths) }
             .map_err(|cause| format!("{cause}; install it, and set CUDA_PATH or the library path"))
     });
     // SAFETY: the library is NVRTC.
@@ -54,7 +55,7 @@ pub fn compile(source: &Source, arch: Arch) -> Result<Binary> {
 
 fn compile_for(source: &Source, name: &str) -> Result<Binary> {
     let options = [format!("--gpu-architecture={name}"), "--std=c++17".to_owned()];
-    let output = if name.starts_with("compute") { "PTX" } else { "CUBIN" };
+    let output = if name.starts_with("compute") { Output::Ptx } else { Output::Cubin };
     nvrtc()?.compile(
         source,
         Target { name, options: &options, headers: warpfit_cuda_kernels::HEADERS, output },
@@ -64,9 +65,12 @@ fn compile_for(source: &Source, name: &str) -> Result<Binary> {
 /// Loads a cubin, a fatbin or PTX as a cudarc module.
 ///
 /// # Errors
-/// The driver refuses the code.
+/// The code is cut short, damaged or of another kind, or the driver refuses it.
 pub fn load(context: &Arc<CudaContext>, code: &[u8]) -> Result<Arc<CudaModule>> {
-    // PTX must end in NUL, and a binary does not mind.
-    let code = [code, &[0]].concat();
+    // The driver takes no length, so it would read past the end of code that is cut short.
+    warpfit_formats::binary::check_loadable(code)
+        .map_err(|error| Error::invalid(format!("cannot load the code: {error}")))?;
+    // PTX must end in NUL, and even the shortest text is first read as a binary's header.
+    let code = [code, &[0; 64]].concat();
     context.load_module(Ptx::from_binary(code)).during("cuModuleLoadData")
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cudarc::driver::{CudaContext, CudaModule, CudaSlice, CudaStream, DevicePtr, result, sys};
-use warpfit_backend::runtime::{Function, Memory, Module, RawStream, Runtime};
+use warpfit_backend::runtime::{Function, Memory, Module, RawStream, Runtime, check_copy};
 use warpfit_backend::{Binary, Error, Result, Source};
 use warpfit_core::LaunchPlanner;
 
@@ -25,7 +25,8 @@ pub fn open(ordinal: usize) -> Result<Arc<dyn Runtime>> {
     Ok(Arc::new(Cuda { planner: crate::device::planner(&context)?, stream }))
 }
 
-impl Runtime for Cuda {
+// SAFETY: it owns its stream, and allocates on it.
+unsafe impl Runtime for Cuda {
     fn planner(&self) -> &LaunchPlanner {
         &self.planner
     }
@@ -104,18 +105,21 @@ pub(crate) fn find_function(
 
 struct Allocation(CudaSlice<u8>);
 
-impl Memory for Allocation {
+// SAFETY: cudarc frees a slice in the order of its stream, and the copies are checked and waited for.
+unsafe impl Memory for Allocation {
     fn address(&self) -> u64 {
         self.0.device_ptr(self.0.stream()).0
     }
 
     fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        check_copy(0, bytes.len(), self.0.len())?;
         let stream = self.0.stream().clone();
         stream.memcpy_htod(bytes, &mut self.0).during("cuMemcpyHtoDAsync")?;
         stream.synchronize().during("cuStreamSynchronize")
     }
 
     fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
+        check_copy(offset, bytes.len(), self.0.len())?;
         let stream = self.0.stream();
         stream
             .memcpy_dtoh(&self.0.slice(offset..offset + bytes.len()), bytes)

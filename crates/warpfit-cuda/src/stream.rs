@@ -38,7 +38,8 @@ pub trait FitStream: sealed::Sealed {
     /// C. Declares a kernel's contract once, for any stream of this context.
     ///
     /// # Errors
-    /// The query fails, or the contract has an offset axis and the kernel takes no slice.
+    /// The kernel is of another context, the query fails, or the contract has an offset axis and
+    /// the kernel takes no slice.
     fn declare(&self, function: &CudaFunction, contract: Contract) -> Result<DeclaredKernel>;
 
     /// C. In place of `launch_builder`, for a declared kernel.
@@ -58,7 +59,7 @@ impl FitStream for CudaStream {
         request: Request,
     ) -> Result<Option<LaunchConfig>> {
         let site = Location::caller();
-        let launch = with_queried(self.context(), function, |function| {
+        let launch = with_queried(self.context(), function, |function, _| {
             wrap::config(function, contract, &request, site)
         })?;
         Ok(launch.map(|launch| LaunchConfig {

@@ -15,6 +15,8 @@ pub mod binary;
 #[cfg(feature = "amd")]
 mod bytes;
 mod error;
+#[cfg(feature = "amd")]
+mod extent;
 #[cfg(feature = "input")]
 pub mod input;
 pub mod limits;

@@ -2,8 +2,9 @@
 
 use std::panic::Location;
 
+use warpfit_backend::passed::{self, Key, Shape};
 use warpfit_backend::runtime::{Function, RawArg, narrow};
-use warpfit_backend::wrap;
+use warpfit_backend::{args, wrap};
 use warpfit_core::{Contract, Launch, Request, Rule, RuleSet};
 
 use crate::{Arg, HipFunction, HipStream, Result};
@@ -29,12 +30,17 @@ impl LaunchConfig {
             shared_mem_bytes: launch.smem as u32,
         }
     }
+
+    #[inline]
+    fn shape(self) -> Shape {
+        Shape { grid: self.grid_dim, block: self.block_dim, smem: self.shared_mem_bytes }
+    }
 }
 
 /// The launch that `config` describes: to test launch code, or to have an existing config repaired.
 #[inline]
 pub fn request(config: LaunchConfig) -> Request {
-    Request::for_grid(config.grid_dim).block(config.block_dim).smem(config.shared_mem_bytes.into())
+    config.shape().request()
 }
 
 /// Collects a kernel's arguments, and checks each launch before it makes it. Nothing is repaired.
@@ -125,12 +131,14 @@ impl<'a> FitBuilder<'a> {
         let function = &*self.function.0;
         self.stream.require(self.function)?;
         if let Some(sizes) = function.param_sizes() {
-            wrap::check_args(function.kernel().name(), sizes, self.args.iter().copied())?;
+            args::check(function.kernel().name(), sizes, self.args.iter().copied())?;
         }
-        let mut request = request(config);
-        request.allowed = self.allowed;
-        if !wrap::check(function, &request, cooperative, Location::caller())? {
-            return Ok(());
+        let (key, shape) = (Key::new([function.serial, 0, 0, 0]), config.shape());
+        if cooperative || !passed::covers(&key, shape) {
+            if !wrap::check(function, shape, self.allowed, cooperative, Location::caller())? {
+                return Ok(());
+            }
+            passed::remember(function, key, shape);
         }
         let mut params: Vec<_> = self.args.iter().map(|arg| arg.pointer()).collect();
         // SAFETY: the stream is borrowed and on the function's GPU. The caller vouches for the rest.

@@ -2,6 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::{fmt, ptr};
 
 use warpfit_backend::library::copy_text;
@@ -22,6 +23,8 @@ const CAPTURES_COOPERATIVE: (c_int, c_int) = (7, 15);
 pub struct HipFunction(pub(crate) Arc<Loaded>);
 
 pub(crate) struct Loaded {
+    /// Unlike the handle, it is never reused.
+    pub serial: u64,
     handle: Handle,
     context: HipContext,
     kernel: Kernel,
@@ -123,7 +126,9 @@ impl HipFunction {
         let facts = facts.arch(context.planner().device().arch());
         let kernel = Kernel::loaded(name, handle.0.addr(), facts, Contract::new());
         let context = context.clone();
-        Self(Arc::new(Loaded { handle, context, kernel, param_sizes, _module: module }))
+        static COUNT: AtomicU64 = AtomicU64::new(0);
+        let serial = COUNT.fetch_add(1, Ordering::Relaxed);
+        Self(Arc::new(Loaded { serial, handle, context, kernel, param_sizes, _module: module }))
     }
 
     /// Its name and facts, with an empty contract.
@@ -185,7 +190,8 @@ impl Loaded {
     }
 }
 
-impl Function for Loaded {
+// SAFETY: it keeps its module, or `from_raw`'s caller does, and the sizes are the code object's.
+unsafe impl Function for Loaded {
     #[inline]
     fn planner(&self) -> &LaunchPlanner {
         self.context.planner()

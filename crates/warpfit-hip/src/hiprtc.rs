@@ -4,7 +4,7 @@ use std::ffi::c_char;
 use std::sync::LazyLock;
 
 use warpfit_backend::library::{Library, copy_text};
-use warpfit_backend::rtc::{Rtc, Target};
+use warpfit_backend::rtc::{Output, Rtc, Target};
 use warpfit_backend::twin;
 use warpfit_core::{Arch, Vendor};
 
@@ -59,6 +59,6 @@ pub fn compile(source: &Source, arch: Arch) -> Result<Binary> {
     let mut options = vec![format!("--offload-arch={name}"), "-std=c++17".to_owned()];
     options.extend(name.ends_with("-generic").then(|| "-mcode-object-version=6".to_owned()));
     let headers = warpfit_hip_kernels::HEADERS;
-    let target = Target { name: &name, options: &options, headers, output: "Code" };
+    let target = Target { name: &name, options: &options, headers, output: Output::CodeObject };
     twin::through_hiprtc(source, |source| hiprtc.compile(source, target), &crate::twin::Reader)
 }

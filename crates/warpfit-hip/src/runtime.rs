@@ -4,7 +4,7 @@ use std::ptr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use warpfit_backend::runtime::{Function, Memory, Module, RawStream, Runtime};
+use warpfit_backend::runtime::{Function, Memory, Module, RawStream, Runtime, check_copy};
 use warpfit_core::LaunchPlanner;
 
 use crate::{Binary, HipModule, HipSlice, HipStream, Result, Source};
@@ -17,7 +17,8 @@ pub fn open(ordinal: usize) -> Result<Arc<dyn Runtime>> {
     Ok(Arc::new(Internal(crate::context(ordinal)?.new_stream()?)))
 }
 
-impl Runtime for Internal<HipStream> {
+// SAFETY: it owns its stream, and its allocations use that.
+unsafe impl Runtime for Internal<HipStream> {
     fn planner(&self) -> &LaunchPlanner {
         self.0.context().planner()
     }
@@ -64,18 +65,21 @@ struct Allocation {
     stream: HipStream,
 }
 
-impl Memory for Allocation {
+// SAFETY: freeing a slice waits for the GPU, and the copies are checked and waited for.
+unsafe impl Memory for Allocation {
     fn address(&self) -> u64 {
         self.slice.as_raw().addr() as u64
     }
 
     fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        // SAFETY: the trait's callers stay within the allocation.
+        check_copy(0, bytes.len(), self.slice.len())?;
+        // SAFETY: the copy is within the allocation.
         unsafe { self.stream.write(self.slice.as_raw(), bytes) }
     }
 
     fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
-        // SAFETY: as above.
+        check_copy(offset, bytes.len(), self.slice.len())?;
+        // SAFETY: the copy is within the allocation.
         unsafe { self.stream.read(self.slice.as_raw().wrapping_byte_add(offset), bytes) }
     }
 

@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 
-use crate::Buffer;
+use crate::{Buffer, Gpu};
 
 /// What a kernel can take: a plain value (`bytemuck::Pod`), or a [`Buffer`] for a pointer.
 pub trait Arg: sealed::Bytes {}
@@ -12,6 +12,11 @@ impl<T: sealed::Bytes> Arg for T {}
 pub(crate) mod sealed {
     pub trait Bytes {
         fn bytes(&self) -> &[u8];
+
+        /// Whether it is memory that is copied and freed on another stream than that of `gpu`.
+        fn is_foreign_to(&self, _gpu: &super::Gpu) -> bool {
+            false
+        }
     }
 }
 
@@ -24,5 +29,9 @@ impl<T: Pod> sealed::Bytes for T {
 impl<T> sealed::Bytes for Buffer<T> {
     fn bytes(&self) -> &[u8] {
         bytemuck::bytes_of(&self.address)
+    }
+
+    fn is_foreign_to(&self, gpu: &Gpu) -> bool {
+        !gpu.owns(self)
     }
 }

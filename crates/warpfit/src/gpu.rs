@@ -96,7 +96,7 @@ impl Gpu {
     /// Loads code that is already compiled.
     ///
     /// # Errors
-    /// The driver refuses the code.
+    /// The code is cut short or damaged, or the driver refuses it.
     pub fn load(&self, binary: impl Into<Binary>) -> Result<Module> {
         let binary = binary.into();
         Ok(Module { loaded: self.runtime.load(binary.code())?, binary, gpu: self.clone() })
@@ -142,18 +142,25 @@ impl Gpu {
     /// Enqueues every launch of `plan`. Leave out the slice of an offset kernel: each launch gets its own.
     ///
     /// # Errors
-    /// The plan is for another device or kernel, the arguments have the wrong sizes, or the driver
-    /// fails. If a later slice fails, the error says how many were launched.
+    /// The plan is for another device or kernel, the arguments have the wrong sizes, a buffer is not
+    /// [this `Gpu`'s](Self::owns), or the driver fails. If a later slice fails, the error says how
+    /// many were launched.
     ///
     /// # Safety
-    /// The arguments must have the types of the kernel's parameters, and the buffers must be this
-    /// `Gpu`'s. The kernel must stay within them, and its contract must be true.
+    /// The arguments must have the types of the kernel's parameters. The kernel must stay within its
+    /// buffers, and its contract must be true.
     pub unsafe fn execute(
         &self,
         kernel: &DeclaredKernel,
         plan: &Plan,
         args: &[&dyn Arg],
     ) -> Result<()> {
+        if let Some(index) = args.iter().position(|arg| arg.is_foreign_to(self)) {
+            let (position, name) = (index + 1, kernel.name());
+            return Err(Error::invalid(format!(
+                "argument {position} of `{name}` is a buffer of another `Gpu` value; open the GPU once, and clone that"
+            )));
+        }
         // SAFETY: the stream lives as long as the runtime, and the caller vouches for the rest.
         unsafe {
             kernel.execute(

@@ -36,6 +36,12 @@ fn find(name: &[u8], version: c_int, flags: u64) -> Option<*const ()> {
 exports! {
     driver;
 
+    // NVRTC asks for a private table, and does without.
+    fn cuGetExportTable(table: Out<*const ()>, _id: *const [u8; 16]) {
+        table.set(std::ptr::null())?;
+        Err(INVALID_VALUE)
+    }
+
     fn cuGetProcAddress(name: Text, function: Out<*const ()>, version: c_int, flags: u64) {
         function.set(find(name.bytes()?, version, flags).ok_or(NOT_FOUND)?)
     }

@@ -28,8 +28,10 @@ impl<T, const KIND: usize> Default for Table<T, KIND> {
 impl<T, const KIND: usize> Table<T, KIND> {
     pub fn add(&mut self, object: T) -> Handle {
         let nth = |index: usize| (KIND << 28) + 16 * index;
-        let gap = self.0.keys().enumerate().position(|(index, &taken)| taken != nth(index));
-        let handle = nth(gap.unwrap_or(self.0.len()));
+        let (mut taken, end) = (self.0.keys(), nth(self.0.len()));
+        let has_gap = taken.clone().next_back().is_some_and(|&last| last >= end);
+        let gap = has_gap.then(|| (0..).map(nth).find(|handle| taken.next() != Some(handle)));
+        let handle = gap.flatten().unwrap_or(end);
         self.0.insert(handle, object);
         handle
     }

@@ -19,6 +19,7 @@ pub(crate) fn is_code_object(image: &[u8]) -> bool {
 
 /// `bundle_target` stands in for the target that version 3 of the format leaves out.
 pub(crate) fn read_code_object(image: &[u8], bundle_target: Option<&str>) -> Result<Vec<Kernel>> {
+    crate::extent::check_elf(image, FORMAT)?;
     let notes = metadata_notes(image).map_err(corrupt)?;
     if notes.is_empty() {
         return Err(Error::Unsupported(

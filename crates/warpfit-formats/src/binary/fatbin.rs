@@ -75,6 +75,20 @@ pub(super) fn ptx_texts(image: &[u8], unpacker: &Unpacker) -> Result<Vec<String>
         .collect()
 }
 
+/// A driver reads only the first container.
+pub(super) fn check_extents(image: &[u8]) -> Result<()> {
+    let image = Bytes::new(image, "fatbin");
+    let first = image.slice(0, image.uint(6, 2)?.saturating_add(image.uint(8, 8)?).max(16))?;
+    for entry in containers(first.data)?.iter().flatten() {
+        if entry.flags & (ZLIB | LZ4 | ZSTD) != 0 {
+            entry.payload.slice(0, entry.header.uint(16, 4)?)?;
+        } else if entry.holds(CUBIN) {
+            crate::extent::check_elf(entry.payload.data, "cubin")?;
+        }
+    }
+    Ok(())
+}
+
 /// The entries of each container: a linked file has one container for each source file.
 fn containers(image: &[u8]) -> Result<Vec<Vec<Entry<'_>>>> {
     let mut found = Vec::new();

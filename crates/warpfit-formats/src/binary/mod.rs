@@ -4,11 +4,13 @@ mod cubin;
 mod facts;
 mod fatbin;
 mod host;
+mod loadable;
 mod ptx;
 
 use crate::unpack::Unpacker;
 use crate::{Error, Result, amd};
 
+pub use loadable::check_loadable;
 pub use ptx::{is_ptx, read_ptx};
 
 /// What a compiled file holds.

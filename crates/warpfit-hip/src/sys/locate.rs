@@ -34,11 +34,12 @@ pub fn open(part: &Part) -> Result<Library, String> {
     let paths = [
         Vec::from_iter(mapped(&maps, part.file)),
         candidates(in_use.into_iter().flatten(), &[""], &names),
-        candidates(chosen.filter(|root| !root.is_empty()).map(PathBuf::from), &under, &names),
+        candidates(chosen.map(PathBuf::from), &under, &names),
         names.map(PathBuf::from).into(),
         candidates(installed(Path::new("/opt")), &under, &names),
     ];
-    Library::open(part.what, &paths.concat())
+    // SAFETY: these are the names of the vendor's own libraries, in the folders of its installation.
+    unsafe { Library::open(part.what, &paths.concat()) }
         .map_err(|cause| format!("{cause}; install ROCm 6 or 7, or set ROCM_PATH"))
 }
 

@@ -60,7 +60,8 @@ impl Fake {
     }
 }
 
-impl Runtime for Fake {
+// SAFETY: its handles and addresses are never followed.
+unsafe impl Runtime for Fake {
     fn planner(&self) -> &LaunchPlanner {
         &self.planner
     }
@@ -122,7 +123,8 @@ impl Module for Code {
     }
 }
 
-impl Function for Code {
+// SAFETY: its handles and addresses are never followed.
+unsafe impl Function for Code {
     fn planner(&self) -> &LaunchPlanner {
         &self.fake.planner
     }
@@ -165,7 +167,8 @@ struct Allocation {
     address: u64,
 }
 
-impl Memory for Allocation {
+// SAFETY: its handles and addresses are never followed.
+unsafe impl Memory for Allocation {
     fn address(&self) -> u64 {
         self.address
     }

@@ -75,6 +75,9 @@ impl fmt::Debug for TableError {
 
 impl From<TableError> for Error {
     fn from(error: TableError) -> Self {
-        Self::invalid(error.to_string())
+        match error {
+            TableError::Io { .. } => Self::io(error.to_string()),
+            _ => Self::invalid(error.to_string()),
+        }
     }
 }

@@ -1,0 +1,145 @@
+//! Each thread's memory of launches that passed, which spares most launches the check.
+//!
+//! The driver's launch code pushes ours out of the processor's caches, so a check costs several
+//! times what it does in a loop. Under an empty contract and without a cluster, every rule and
+//! every warning is an upper bound. So a launch that is no larger than one that passed in silence,
+//! with the same block, passes in silence too.
+
+use std::cell::Cell;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use warpfit_core::{Request, Verdict};
+
+use crate::hooks;
+use crate::runtime::Function;
+
+const SLOTS: usize = 64;
+
+type Triple = (u32, u32, u32);
+
+/// A launch as it was written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shape {
+    /// In blocks.
+    pub grid: Triple,
+    /// In threads.
+    pub block: Triple,
+    /// Bytes of dynamic shared memory.
+    pub smem: u32,
+}
+
+impl Shape {
+    const NOTHING: Self = Self { grid: (0, 0, 0), block: (0, 0, 0), smem: 0 };
+
+    /// The same launch, as the planner takes it.
+    #[inline]
+    pub fn request(self) -> Request {
+        Request::for_grid(self.grid).block(self.block).smem(self.smem.into())
+    }
+
+    /// The smallest launch that is as large as both.
+    fn joined(self, other: Self) -> Self {
+        let ((x, y, z), most) = (self.grid, other.grid);
+        let grid = (x.max(most.0), y.max(most.1), z.max(most.2));
+        Self { grid, smem: self.smem.max(other.smem), ..self }
+    }
+}
+
+/// All that a check depends on besides the shape.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Key {
+    subject: [u64; 4],
+    generation: u64,
+}
+
+static GENERATION: AtomicU64 = AtomicU64::new(1);
+
+impl Key {
+    /// `subject` must mean one function in one context until [`forget_all`] is next called. Make
+    /// the key before reading that function's facts.
+    #[inline(always)]
+    pub fn new(subject: [u64; 4]) -> Self {
+        Self { subject, generation: GENERATION.load(Ordering::Acquire) }
+    }
+}
+
+/// Makes every thread forget every launch.
+pub fn forget_all() {
+    GENERATION.fetch_add(1, Ordering::AcqRel);
+}
+
+thread_local! {
+    static PASSED: [Cell<(Key, Shape)>; SLOTS] = const {
+        [const { Cell::new((Key { subject: [0; 4], generation: 0 }, Shape::NOTHING)) }; SLOTS]
+    };
+}
+
+#[inline(always)]
+fn position(key: &Key, block: Triple) -> usize {
+    let mixed = (key.subject[0] ^ u64::from(block.0) << 32).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    (mixed >> (64 - SLOTS.ilog2())) as usize
+}
+
+#[inline(always)]
+fn largest(key: &Key, block: Triple) -> Option<Shape> {
+    let (known, largest) = PASSED.with(|slots| slots[position(key, block)].get());
+    (known == *key && largest.block == block).then_some(largest)
+}
+
+/// Whether `shape` is within a launch that passed with no warning, and whose opt-in was made.
+#[inline(always)]
+pub fn covers(key: &Key, shape: Shape) -> bool {
+    // Zero wraps to the top, so an empty grid is never covered.
+    let within = |blocks: u32, most: u32| blocks.wrapping_sub(1) < most;
+    largest(key, shape.block).is_some_and(|Shape { grid: most, smem, .. }| {
+        let (x, y, z) = shape.grid;
+        within(x, most.0) & within(y, most.1) & within(z, most.2) & (shape.smem <= smem)
+    })
+}
+
+/// Notes a launch that has passed and whose opt-in was made, unless its like must be seen again.
+pub fn remember(function: &(impl Function + ?Sized), key: Key, shape: Shape) {
+    // A recording needs to see every launch, and a cluster must divide each grid.
+    if hooks::recorder().is_some() || function.kernel().facts().required_cluster.is_some() {
+        return;
+    }
+    let is_silent = |shape: &Shape| {
+        let report = function.planner().check(function.kernel(), &shape.request());
+        report.verdict() == Verdict::Fits && report.warnings().is_empty()
+    };
+    let joined = largest(&key, shape.block).map(|largest| shape.joined(largest));
+    if let Some(largest) = joined.into_iter().chain([shape]).find(is_silent) {
+        store(key, largest);
+    }
+}
+
+fn store(key: Key, largest: Shape) {
+    PASSED.with(|slots| slots[position(&key, largest.block)].set((key, largest)));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_smaller_launches_of_the_same_function_and_block_are_covered() {
+        let shape = |grid, threads, smem| Shape { grid, block: (threads, 1, 1), smem };
+        let (subject, least) = ([1, 2, 3, 4], shape((1, 1, 1), 64, 0));
+        let key = Key::new(subject);
+        assert!(!covers(&key, least) && !covers(&Key::new([0; 4]), Shape::NOTHING));
+        store(key, shape((8, 1, 1), 64, 100).joined(shape((2, 3, 1), 64, 0)));
+        assert!(covers(&key, shape((8, 3, 1), 64, 100)) && covers(&key, least));
+        for larger in [
+            shape((9, 1, 1), 64, 0),
+            shape((1, 1, 2), 64, 0),
+            shape((0, 1, 1), 64, 0),
+            shape((1, 1, 1), 32, 0),
+            shape((1, 1, 1), 64, 101),
+        ] {
+            assert!(!covers(&key, larger), "{larger:?}");
+        }
+        assert!(!covers(&Key::new([1, 2, 3, 5]), least));
+        forget_all();
+        assert!(!covers(&Key::new(subject), least));
+    }
+}
