@@ -163,7 +163,7 @@ fn bad_input_names_its_cause() {
     assert!(error("__global__ void k() {}").contains("no `.target`"));
     assert_eq!(
         error(".target sm_80\n.entry k {\nret;"),
-        "the PTX cannot be read at line 2: a bracket is not closed"
+        "the PTX cannot be read at line 2: it ends inside a definition"
     );
     assert_eq!(
         error(".target sm_80 .entry a {} .entry _Z1kv {} .func k {}"),

@@ -6,7 +6,8 @@
 
 use std::collections::BTreeSet;
 
-use super::Module;
+use warpfit_ptx::syntax::{Module, Statement};
+
 use super::reach::{AXES, Reach, Register, Vector};
 
 const SLICE: &str = "warpfit_slice";
@@ -47,8 +48,9 @@ impl<'a> Emitter<'a> {
     }
 
     fn header(&self, index: usize) -> String {
-        let (function, tokens) = (&self.module.functions[index], &self.module.tokens);
-        let (keyword, name) = (tokens[function.keyword], tokens[function.name_at]);
+        let function = &self.module.functions[index];
+        let tokens = &function.header;
+        let (keyword, name) = (tokens[0], tokens[function.name_at]);
         let (own_keyword, added) = match function.is_kernel {
             true => (".entry", format!(".param .align 8 .b8 {SLICE}[48]")),
             false => (".func", self.register_list(".reg .b32 ")),
@@ -67,12 +69,12 @@ impl<'a> Emitter<'a> {
             (name.start, name.end(), self.name(index)),
             parameters,
         ];
-        self.edited(keyword.start, tokens[function.body.start - 2].end(), edits)
+        self.edited(keyword.start, tokens[tokens.len() - 1].end(), edits)
     }
 
     fn body(&self, index: usize) -> String {
-        let (function, tokens) = (&self.module.functions[index], &self.module.tokens);
-        let (open, body) = (tokens[function.body.start - 1], &self.reach.bodies[&index]);
+        let function = &self.module.functions[index];
+        let (open, body) = (function.open, &self.reach.bodies[&index]);
         let mut edits: Vec<Edit> = body
             .reads
             .iter()
@@ -84,11 +86,10 @@ impl<'a> Emitter<'a> {
                 self.registers.iter().map(|&register| compute(register)).collect(),
             ));
         }
-        for (callee, arguments) in body.statements.iter().filter_map(|statement| statement.call()) {
-            let Some(&target) = self
+        for (callee, arguments) in body.code.statements.iter().filter_map(Statement::call) {
+            let Some(target) = self
                 .module
-                .by_name
-                .get(callee.text)
+                .position(callee.text)
                 .filter(|target| self.reach.readers.contains(target))
             else {
                 continue;
@@ -101,7 +102,7 @@ impl<'a> Emitter<'a> {
                 _ => insert(callee.end(), format!(", ({added})")),
             });
         }
-        self.edited(open.start, tokens[function.body.end].end(), edits)
+        self.edited(open.start, function.close.end(), edits)
     }
 
     fn register_list(&self, prefix: &str) -> String {

@@ -1,27 +1,18 @@
 //! The loops of a function, as sets of its statements.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::function::Statement;
+use warpfit_ptx::syntax::{Body, Statement};
 
 /// For each statement, those that can run next. The number of statements stands for leaving.
-pub(super) fn successors(statements: &[Statement]) -> Vec<Vec<usize>> {
-    let labels: HashMap<_, _> = (statements.iter().enumerate())
-        .filter(|(_, statement)| statement.is_label)
-        .map(|(index, label)| ((label.head.text, label.scope.last()), index))
-        .collect();
+pub(super) fn successors(code: &Body) -> Vec<Vec<usize>> {
+    let (statements, targets) = (&code.statements, code.targets());
     let of = |(index, statement): (usize, &Statement)| {
-        // Inline assembly repeats its labels, each time in a block of its own.
-        let scopes = || statement.scope.iter().rev().map(Some).chain([None]);
-        let targets = statement
-            .operands
-            .iter()
-            .filter_map(|name| scopes().find_map(|scope| labels.get(&(name.text, scope)).copied()));
         let mut next = match statement.opcode() {
-            "bra" | "brx" => targets.collect(),
+            "bra" | "brx" => targets(statement),
             "ret" | "exit" | "trap" => vec![statements.len()],
             _ if statement.head.text == ".branchtargets" => {
-                return targets.chain([index + 1]).collect();
+                return [targets(statement), vec![index + 1]].concat();
             }
             _ => return vec![index + 1],
         };

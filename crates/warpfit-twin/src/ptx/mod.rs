@@ -19,26 +19,19 @@
 
 mod compiler;
 mod emit;
-mod function;
-mod lex;
 mod loops;
 mod reach;
 mod waits;
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use warpfit_ptx::syntax::{self, Body, Function, Token};
 
 use crate::{MAX_GRID, Refusal};
-use function::Function;
-use lex::Token;
 
 /// A PTX module, read once for any number of twins.
 pub struct Module<'a> {
-    text: &'a str,
-    tokens: Vec<Token<'a>>,
-    target: &'a str,
-    functions: Vec<Function<'a>>,
-    by_name: HashMap<&'a str, usize>,
-    initialisers: HashSet<&'a str>,
+    syntax: syntax::Module<'a>,
+    /// The tokens of each function's body.
+    bodies: Vec<Vec<Token<'a>>>,
     ranges_hidden: bool,
 }
 
@@ -49,15 +42,9 @@ impl<'a> Module<'a> {
         if text.contains('\0') {
             return Err(Refusal::NoPtx);
         }
-        let tokens = lex::tokens(text)?;
-        let target =
-            tokens.windows(2).find(|pair| pair[0].text == ".target").map(|pair| pair[1].text);
-        let target = target
-            .ok_or(Refusal::Malformed { line: 1, reason: "there is no `.target` directive" })?;
-        let (functions, initialisers) = function::functions(&tokens)?;
-        let by_name =
-            functions.iter().enumerate().map(|(index, function)| (function.name, index)).collect();
-        Ok(Self { text, tokens, target, functions, by_name, initialisers, ranges_hidden: false })
+        let syntax = syntax::Module::parse(text).map_err(malformed)?;
+        let bodies = syntax.functions.iter().map(Function::lex).collect();
+        Ok(Self { syntax, bodies, ranges_hidden: false })
     }
 
     /// Reads what NVRTC made of [`hide_index_ranges`](crate::cuda::hide_index_ranges). Its twins
@@ -68,20 +55,24 @@ impl<'a> Module<'a> {
 
     /// The names of its entry points.
     pub fn kernels(&self) -> impl Iterator<Item = &'a str> {
-        self.functions.iter().filter(|function| function.is_kernel).map(|function| function.name)
+        self.syntax.kernels().map(|function| function.name)
     }
 
     /// The twin of the entry point `kernel`.
     pub fn twin(&self, kernel: &str) -> Result<Twin, Refusal> {
-        let index =
-            self.by_name.get(kernel).copied().filter(|&index| self.functions[index].is_kernel);
+        let module = &self.syntax;
+        let index = module.position(kernel).filter(|&index| module.functions[index].is_kernel);
         let index = index.ok_or_else(|| self.unknown(kernel))?;
         let reach = reach::Reach::of(self, index)?;
         let is_hidden = self.ranges_hidden && reach.reads().all(|(token, _)| token.inline_asm);
         let untested_compiler =
-            compiler::keeps_full_range(self.text, self.target).err().filter(|_| !is_hidden);
-        let emitter = emit::Emitter::new(self, &reach, index);
+            compiler::keeps_full_range(module.text, module.target).err().filter(|_| !is_hidden);
+        let emitter = emit::Emitter::new(module, &reach, index);
         Ok(Twin { name: emitter.name(index), text: emitter.text(), untested_compiler })
+    }
+
+    fn body(&self, function: usize) -> Result<Body<'_>, Refusal> {
+        Body::parse(&self.bodies[function]).map_err(malformed)
     }
 
     fn unknown(&self, name: &str) -> Refusal {
@@ -94,18 +85,10 @@ impl<'a> Module<'a> {
         };
         Refusal::UnknownKernel { name: name.to_owned(), known }
     }
+}
 
-    /// The functions that a pointer made in this module can lead to.
-    fn address_taken(&self) -> Result<BTreeSet<usize>, Refusal> {
-        let mut names = self.initialisers.clone();
-        for function in &self.functions {
-            let statements = function::statements(&self.tokens[function.body.clone()])?;
-            let others = statements.iter().filter(|statement| statement.opcode() != "call");
-            names.extend(others.flat_map(|statement| statement.operands).map(|token| token.text));
-        }
-        let is_taken = |function: &Function| !function.is_kernel && names.contains(function.name);
-        Ok((0..self.functions.len()).filter(|&index| is_taken(&self.functions[index])).collect())
-    }
+fn malformed(syntax::Malformed { line, reason }: syntax::Malformed) -> Refusal {
+    Refusal::Malformed { line, reason }
 }
 
 /// A kernel's sliced twin, as PTX to append to its module.

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::function::{Statement, statements};
-use super::lex::Token;
+use warpfit_ptx::syntax::{self, Function, Statement, Token};
+
 use super::{Module, waits};
 use crate::Refusal;
 
@@ -47,7 +47,7 @@ pub(super) const AXES: [&str; 3] = ["x", "y", "z"];
 const DRIVER_FUNCTIONS: [&str; 4] = ["vprintf", "__assertfail", "malloc", "free"];
 
 pub(super) struct Body<'a> {
-    pub statements: Vec<Statement<'a>>,
+    pub code: syntax::Body<'a>,
     pub reads: Vec<(Token<'a>, Register)>,
     /// What it calls by name.
     pub callees: BTreeSet<usize>,
@@ -64,10 +64,9 @@ pub(super) struct Reach<'a> {
 
 impl<'a> Reach<'a> {
     pub fn of(module: &'a Module<'a>, kernel: usize) -> Result<Self, Refusal> {
-        let entry = &module.functions[kernel];
-        if let Some(token) = module.tokens[entry.name_at..entry.body.start]
-            .iter()
-            .find(|token| token.is_directive("blocksareclusters"))
+        let entry = &module.syntax.functions[kernel];
+        if let Some(token) =
+            entry.header.iter().find(|token| token.is_directive("blocksareclusters"))
         {
             return Err(unreachable(token, "its grid is launched in clusters, not in blocks"));
         }
@@ -83,9 +82,9 @@ impl<'a> Reach<'a> {
         if let Some(&index) =
             bodies.values().flat_map(|body| &body.pointees).find(|index| readers.contains(index))
         {
-            let function = &module.functions[index];
+            let function = &module.syntax.functions[index];
             let what = format!("`{}` reads it, and may be called through a pointer", function.name);
-            return Err(unreachable(&module.tokens[function.name_at], &what));
+            return Err(unreachable(&function.header[function.name_at], &what));
         }
         let reach = Self { bodies, readers };
         reach.refuse_separate_state(kernel)?;
@@ -99,8 +98,11 @@ impl<'a> Reach<'a> {
 
     /// A copy of a function would have its own copy of a variable that is declared inside it.
     fn refuse_separate_state(&self, kernel: usize) -> Result<(), Refusal> {
-        let copied =
-            self.readers.iter().chain([&kernel]).flat_map(|index| &self.bodies[index].statements);
+        let copied = self
+            .readers
+            .iter()
+            .chain([&kernel])
+            .flat_map(|index| &self.bodies[index].code.statements);
         for statement in copied.filter(|statement| statement.head.is_directive("global")) {
             if let Some(name) = statement.operands.iter().find(|token| token.is_name()) {
                 return Err(Refusal::separate_state(name.text));
@@ -111,14 +113,15 @@ impl<'a> Reach<'a> {
 
     fn refuse_waits(&self, module: &Module) -> Result<(), Refusal> {
         let can_run = |kind: fn(&Statement) -> bool| {
-            let functions = with_callers(&self.bodies, |body| body.statements.iter().any(kind));
-            move |callee: &str| match module.by_name.get(callee) {
-                Some(index) => functions.contains(index),
+            let functions =
+                with_callers(&self.bodies, |body| body.code.statements.iter().any(kind));
+            move |callee: &str| match module.syntax.position(callee) {
+                Some(index) => functions.contains(&index),
                 None => callee.starts_with('%') && !functions.is_empty(),
             }
         };
         let (polls, pauses) = (can_run(waits::sees_other_blocks), can_run(waits::is_pause));
-        match self.bodies.values().find_map(|body| waits::find(&body.statements, &polls, &pauses)) {
+        match self.bodies.values().find_map(|body| waits::find(&body.code, &polls, &pauses)) {
             Some(poll) => {
                 let evidence = format!(
                     "the loop around `{}` at PTX line {} runs until memory changes",
@@ -150,9 +153,9 @@ fn with_callers(bodies: &BTreeMap<usize, Body>, test: impl Fn(&Body) -> bool) ->
 
 impl<'a> Body<'a> {
     fn of(module: &'a Module<'a>, index: usize) -> Result<Self, Refusal> {
-        let statements = statements(&module.tokens[module.functions[index].body.clone()])?;
+        let code = module.body(index)?;
         let (mut reads, mut callees, mut pointees) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
-        for statement in &statements {
+        for statement in &code.statements {
             if statement.opcode() == "clusterlaunchcontrol" {
                 return Err(unreachable(
                     &statement.head,
@@ -163,10 +166,10 @@ impl<'a> Body<'a> {
                 reads.extend(read(statement, token)?.map(|register| (*token, register)));
             }
             let Some((callee, _)) = statement.call() else { continue };
-            if let Some(&index) = module.by_name.get(callee.text) {
+            if let Some(index) = module.syntax.position(callee.text) {
                 callees.insert(index);
             } else if callee.text.starts_with('%') {
-                pointees = module.address_taken()?;
+                pointees = address_taken(module)?;
                 if pointees.is_empty() {
                     return Err(unreachable(
                         &callee,
@@ -180,8 +183,22 @@ impl<'a> Body<'a> {
                 ));
             }
         }
-        Ok(Self { statements, reads, callees, pointees })
+        Ok(Self { code, reads, callees, pointees })
     }
+}
+
+/// The functions that a pointer made in this module can lead to.
+fn address_taken(module: &Module) -> Result<BTreeSet<usize>, Refusal> {
+    let mut names = module.syntax.initialisers.clone();
+    for index in 0..module.bodies.len() {
+        let statements = module.body(index)?.statements;
+        let others = statements.iter().filter(|statement| statement.opcode() != "call");
+        names.extend(others.flat_map(|statement| statement.operands).map(|token| token.text));
+    }
+    let is_taken = |function: &Function| !function.is_kernel && names.contains(function.name);
+    Ok((0..module.syntax.functions.len())
+        .filter(|&index| is_taken(&module.syntax.functions[index]))
+        .collect())
 }
 
 fn read(statement: &Statement, token: &Token) -> Result<Option<Register>, Refusal> {

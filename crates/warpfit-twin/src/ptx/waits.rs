@@ -5,19 +5,16 @@
 
 use std::collections::HashSet;
 
-use super::function::Statement;
-use super::lex::Token;
+use warpfit_ptx::syntax::{Body, Statement, Token};
+
 use super::loops::{loops, successors};
 
 /// Says whether the named function can run a statement of some kind.
 type Callee<'a> = &'a dyn Fn(&str) -> bool;
 
 /// The read that some loop waits on.
-pub(super) fn find<'a>(
-    statements: &[Statement<'a>],
-    polls: Callee,
-    pauses: Callee,
-) -> Option<Token<'a>> {
+pub(super) fn find<'a>(code: &Body<'a>, polls: Callee, pauses: Callee) -> Option<Token<'a>> {
+    let statements = &code.statements[..];
     let calls = |statement: &Statement, kind: Callee| {
         statement.call().is_some_and(|(callee, _)| kind(callee.text))
     };
@@ -29,7 +26,7 @@ pub(super) fn find<'a>(
     if !statements.iter().any(|statement| is_poll(statement) || is_pause(statement)) {
         return None;
     }
-    let successors = successors(statements);
+    let successors = successors(code);
     loops(&successors).iter().find_map(|indices| {
         let body: Vec<&Statement> = indices.iter().map(|&index| &statements[index]).collect();
         let leaves =
