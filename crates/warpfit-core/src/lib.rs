@@ -36,6 +36,8 @@ mod kernel;
 mod occupancy;
 mod plan;
 mod planner;
+#[doc(hidden)]
+pub mod reading;
 mod report;
 mod request;
 mod rule;
