@@ -9,6 +9,7 @@ pub mod logs;
 pub mod numbers;
 #[cfg(target_os = "linux")]
 pub mod pretend;
+pub mod programs;
 pub mod raw_cuda;
 pub mod raw_hip;
 pub mod shapes;

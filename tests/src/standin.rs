@@ -5,7 +5,7 @@
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Output};
 use std::{env, fs};
 
 use serde::{Deserialize, Deserializer};
@@ -62,7 +62,7 @@ pub fn packaged_rocm() -> PathBuf {
     set_by_xtask("HSA_STANDIN_PACKAGED_ROCM")
 }
 
-fn set_by_xtask(name: &str) -> PathBuf {
+pub(crate) fn set_by_xtask(name: &str) -> PathBuf {
     let path = env::var_os(name);
     path.unwrap_or_else(|| panic!("{name} is not set: run `cargo xtask hip-test`")).into()
 }
@@ -116,8 +116,19 @@ impl Dispatch {
 /// Synchronize the stream first.
 pub fn take_dispatches() -> Vec<Dispatch> {
     let path = env::var_os(LOG).expect("called inside `standin::on`");
-    let log = fs::read_to_string(&path).expect("the dispatch log is readable");
-    fs::write(&path, "").expect("the dispatch log is writable");
+    take_from(path.as_ref())
+}
+
+/// Runs a [`command`] to its end, and returns with its output the launches that it made.
+pub fn run(command: &mut Command) -> (Output, Vec<Dispatch>) {
+    let log = NamedTempFile::new().expect("a temporary file for the dispatch log");
+    let output = command.env(LOG, log.path()).output().expect("the program starts");
+    (output, take_from(log.path()))
+}
+
+fn take_from(path: &Path) -> Vec<Dispatch> {
+    let log = fs::read_to_string(path).expect("the dispatch log is readable");
+    fs::write(path, "").expect("the dispatch log is writable");
     log.lines()
         .map(|line| serde_json::from_str::<Dispatch>(line).expect("a line is one dispatch"))
         .filter(|dispatch| !dispatch.builtin)

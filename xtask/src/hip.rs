@@ -8,7 +8,7 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 
 use crate::process::{cargo, entries, output, run, workspace};
-use crate::{standin, tools};
+use crate::{hipcc, standin, tools};
 
 /// The ignored tests of a file in tests/tests run here if its name starts with one of these.
 const PREFIXES: [&str; 2] = ["hip_", "compile_"];
@@ -53,12 +53,14 @@ fn test_files() -> Result<Vec<String>> {
 /// Variables that are lists of folders, to which ours is added at the front.
 const SEARCH_PATHS: [&str; 2] = ["LD_LIBRARY_PATH", "PATH"];
 
-/// Installs what is missing, and returns each folder with the variable that selects it.
-fn folders() -> Result<[(&'static str, PathBuf); 5]> {
+/// Installs what is missing, and returns each path with the variable that selects it.
+fn folders() -> Result<[(&'static str, PathBuf); 7]> {
     let rocm = tools::HIP.install()?;
     let cuda = tools::CUDA.install()?;
     let root = standin::build(&rocm)?;
     Ok([
+        ("WARPFIT_TEST_HIPCC", hipcc::write(&root)?),
+        ("WARPFIT_TEST_NVCC", tools::NVCC.install()?.join("bin/nvcc")),
         ("ROCM_PATH", root.clone()),
         ("HSA_STANDIN_ROOT", root),
         ("HSA_STANDIN_PACKAGED_ROCM", rocm),

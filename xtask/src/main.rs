@@ -4,6 +4,7 @@ mod api;
 mod ci;
 mod gpu;
 mod hip;
+mod hipcc;
 mod package;
 mod process;
 mod python;

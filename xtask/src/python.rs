@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use crate::process::{cargo, output, run, workspace};
+use crate::process::{cargo, entries, output, run, workspace};
 use crate::tools::cache;
 
 pub const PACKAGE: &str = "crates/warpfit-py";
@@ -59,6 +59,19 @@ impl Checks {
 /// The folder of a `python` that has Triton and Hypothesis, and no warpfit.
 pub fn folder_of_interpreter() -> Result<PathBuf> {
     Ok(Environment::for_tests(TRITONS[0])?.folder.join("bin"))
+}
+
+/// The folder whose `include` has HIP's headers. conda-forge has none, and Triton's wheel does.
+pub fn folder_of_hip_headers() -> Result<PathBuf> {
+    let find = || {
+        let versions = entries(&cache().ok()?.join(format!("python-{}/lib", TRITONS[0].0))).ok()?;
+        let mut folders = versions.iter().map(|lib| lib.join("site-packages/triton/backends/amd"));
+        folders.find(|folder| folder.join("include/hip/hip_runtime.h").is_file())
+    };
+    if find().is_none() {
+        Environment::for_tests(TRITONS[0])?;
+    }
+    find().context("Triton's wheel has no HIP headers")
 }
 
 /// Installs the package into a new environment, and plans with nothing else installed.

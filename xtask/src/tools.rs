@@ -31,6 +31,14 @@ pub const CUDA: Toolset = Toolset {
     packages: &["cuda-version=13.0", "cuda-nvrtc", "cuda-nvcc-tools"],
 };
 
+/// nvcc with its headers and runtime, for whole programs. It uses the system's g++.
+pub const NVCC: Toolset =
+    Toolset { folder: "nvcc-13.0", packages: &["cuda-version=13.0", "cuda-nvcc-impl"] };
+
+/// What [`CLANG`] lacks to build for AMD's GPUs.
+pub const HIP_LINKER: Toolset =
+    Toolset { folder: "hip-linker-21.1.8", packages: &["lld=21.1.8", "rocm-device-libs=6.4.3"] };
+
 /// clang and clang-tidy. Pinned, so that a new release's new checks do not fail an old commit.
 pub const CLANG: Toolset = Toolset {
     folder: "clang-21.1.8",
