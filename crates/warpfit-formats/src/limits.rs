@@ -20,6 +20,9 @@ pub const MAX_VALUE_DEPTH: usize = 128;
 /// The longest line of text or single JSON value, such as one trace event.
 pub const MAX_RECORD_BYTES: usize = 16 << 20;
 
+/// The largest source file that a finding quotes.
+pub const MAX_SOURCE_BYTES: u64 = 16 << 20;
+
 /// Refuses `unpacked` bytes that came from too few `packed` ones.
 ///
 /// # Errors

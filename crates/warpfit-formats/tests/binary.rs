@@ -70,6 +70,25 @@ fn a_fatbin_agrees_with_cuobjdump() {
 }
 
 #[test]
+fn a_cubin_with_line_information_gives_its_ptx_with_the_source_lines() {
+    let cubin = include_bytes!("data/nvcc/lined.sm_90.cubin");
+    let [text] = &binary::ptx_texts(cubin).unwrap()[..] else { panic!("one PTX text") };
+    assert_eq!(binary::read_ptx(text).unwrap().len(), 2);
+    let loc_of = |instruction| {
+        let before = &text[..text.find(instruction).unwrap()];
+        before.lines().rfind(|line| line.starts_with(".loc")).unwrap().trim_end()
+    };
+    assert_eq!(loc_of("mad.lo.s32"), ".loc 1 8 0");
+    assert_eq!(loc_of("vote.sync"), ".loc 1 12 0");
+    assert_eq!(
+        loc_of("%ctaid.x"),
+        ".loc 1 7 0 .loc 1 3 0, function_name inlined, inlined_at 1 7 0"
+    );
+    assert!(text.ends_with(".file 1 \"/src/lined.cu\"\n"));
+    assert_eq!(binary::ptx_texts(&fatbin(2, 0, cubin, 0)).unwrap(), [text.as_str()]);
+}
+
+#[test]
 fn ptx_states_the_same_facts_as_its_cubin() {
     let [text] = &binary::ptx_texts(FATBIN).unwrap()[..] else { panic!("one PTX text") };
     let facts = |kernels: Vec<Kernel>| {

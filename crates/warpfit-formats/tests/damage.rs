@@ -74,8 +74,10 @@ fn damaged_files_never_cause_a_panic() {
         for round in 0..setting("WARPFIT_FUZZ_ROUNDS", 100) {
             let mut bytes = original.clone();
             (0..=random.below(4)).for_each(|_| mutate(&mut bytes, &mut random));
-            let outcome =
-                std::panic::catch_unwind(|| input::read(&bytes[..], &path).map(|_: Input<'_>| ()));
+            let outcome = std::panic::catch_unwind(|| {
+                drop(warpfit_formats::binary::ptx_texts(&bytes));
+                input::read(&bytes[..], &path).map(|_: Input<'_>| ())
+            });
             match outcome.unwrap_or_else(|_| panic!("round {round} of {}", path.display())) {
                 Ok(()) => read += 1,
                 Err(_) => refused += 1,

@@ -125,6 +125,6 @@ fn triple(value: Bytes<'_>) -> Result<[u32; 3]> {
     Ok([value.uint(0, 4)? as u32, value.uint(4, 4)? as u32, value.uint(8, 4)? as u32])
 }
 
-fn corrupt(error: object::Error) -> Error {
+pub(super) fn corrupt(error: object::Error) -> Error {
     Error::corrupt(FORMAT, error)
 }

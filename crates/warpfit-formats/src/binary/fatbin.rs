@@ -6,7 +6,7 @@ use std::num::NonZero;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
-use super::{Binary, Form, Kernel, cubin, ptx};
+use super::{Binary, Form, Kernel, cubin, embedded, ptx};
 use crate::Result;
 use crate::bytes::Bytes;
 use crate::unpack::Unpacker;
@@ -67,12 +67,21 @@ pub(super) fn read_fatbins(image: &[u8], unpacker: &Unpacker, binary: &mut Binar
 }
 
 pub(super) fn ptx_texts(image: &[u8], unpacker: &Unpacker) -> Result<Vec<String>> {
-    containers(image)?
-        .iter()
-        .flatten()
-        .filter(|entry| entry.holds(PTX))
-        .map(|entry| entry.text(unpacker))
-        .collect()
+    let texts = in_parallel(&containers(image)?, |entries| {
+        let holding = |kind| entries.iter().filter(move |entry| entry.holds(kind));
+        let mut texts = holding(PTX).map(|ptx| ptx.text(unpacker)).collect::<Result<Vec<_>>>()?;
+        if texts.is_empty() {
+            for cubin in holding(CUBIN) {
+                texts.extend(embedded::ptx_texts(&cubin.content(unpacker)?)?);
+                // One source file is built with line information for every architecture, or none.
+                if texts.is_empty() {
+                    break;
+                }
+            }
+        }
+        Ok(texts)
+    })?;
+    Ok(texts.into_iter().flatten().collect())
 }
 
 /// A driver reads only the first container.

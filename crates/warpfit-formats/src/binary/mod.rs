@@ -1,6 +1,7 @@
 //! Compiled kernels of both vendors, alone or inside executables and libraries.
 
 mod cubin;
+mod embedded;
 mod facts;
 mod fatbin;
 mod host;
@@ -162,7 +163,8 @@ pub fn read(image: &[u8]) -> Result<Binary> {
     Ok(binary)
 }
 
-/// The PTX texts inside a fatbin, or inside a file that embeds fatbins, in the file's order.
+/// The PTX texts inside a fatbin, or inside a file that embeds fatbins, in the file's order. A
+/// cubin that was built with line information gives its own, unless PTX stands beside it.
 ///
 /// The list is empty if the file has GPU code but no PTX. Each text names its own `.target`.
 ///
@@ -173,8 +175,10 @@ pub fn ptx_texts(image: &[u8]) -> Result<Vec<String>> {
     let unpacker = Unpacker::for_file(image);
     let mut texts = Vec::new();
     for piece in pieces(image)? {
-        if let Piece::Fatbins(fatbins) = piece {
-            texts.extend(fatbin::ptx_texts(fatbins, &unpacker)?);
+        match piece {
+            Piece::Cubin(cubin) => texts.extend(embedded::ptx_texts(cubin)?),
+            Piece::Fatbins(fatbins) => texts.extend(fatbin::ptx_texts(fatbins, &unpacker)?),
+            _ => {}
         }
     }
     Ok(texts)
