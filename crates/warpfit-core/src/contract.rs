@@ -32,6 +32,9 @@ keyword_enum! {
         Stride = "stride",
         /// It takes a trailing [`SliceArg`](crate::SliceArg), and so can run in slices.
         Offset = "offset",
+        /// It strides if its PTX proves that, and is direct otherwise. No buffer or argument
+        /// depends on the launched grid unless it is taken from the plan.
+        Infer = "infer",
     }
 }
 
@@ -208,6 +211,12 @@ impl Contract {
         self
     }
 
+    /// Lets the kernel's code decide each axis that is direct so far: see [`Indexing::Infer`].
+    pub fn infer(self) -> Self {
+        let infer = |own| if own == Indexing::Direct { Indexing::Infer } else { own };
+        Self { indexing: self.indexing.map(infer), ..self }
+    }
+
     /// Caps and slices must be multiples of this many blocks.
     pub fn granule(self, blocks: impl Into<Dim3>) -> Self {
         Self { granule: blocks.into(), ..self }
@@ -254,11 +263,11 @@ impl Contract {
             "its blocks wait for each other, and slices run one after another"
         } else if self.takes_slice() {
             "it takes a slice already: declare offset indexing on each axis where it uses it"
-        } else if !self.indexing.contains(&Indexing::Direct) {
+        } else if self.indexing == [Indexing::Stride; 3] {
             "it strides on every axis, so it needs none"
         } else {
             let slice =
-                |indexing| if indexing == Indexing::Direct { Indexing::Offset } else { indexing };
+                |indexing| if indexing == Indexing::Stride { indexing } else { Indexing::Offset };
             return Ok(Self { indexing: self.indexing.map(slice), rewritten: true, ..self });
         };
         Err(InvalidInput::new(format!("the kernel can have no sliced twin: {problem}")))

@@ -84,7 +84,7 @@ impl<'a> Crossing<'a> {
             return report;
         }
         let facts = self.chosen_again(&case, kernel.facts());
-        let again = Case::new(self.to, &kernel.with_facts(facts), request).check();
+        let again = Case::new(self.to, &kernel.with_facts(facts), request).check_stated();
         let is_new = |rule| is_compilers(rule) && !report.breaks(rule);
         let by_compiler: Vec<_> =
             again.violations.into_iter().filter(|violation| is_new(violation.rule)).collect();

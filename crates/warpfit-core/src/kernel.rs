@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use crate::fingerprint::fingerprint;
-use crate::{Arch, Contract, Dim3, RuleSet};
+use crate::reading::{Argument, Reading};
+use crate::{Arch, Contract, Dim3, InvalidInput, RuleSet};
 
 /// Whether a kernel was compiled for one exact block.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -107,10 +108,30 @@ pub struct Kernel {
     contract: Contract,
     handle: usize,
     fingerprint: u64,
-    /// These two follow from the rest, and are kept to spare each launch the work.
+    code: Code,
+    /// These three follow from the rest, and are kept to spare each launch the work.
     flaw: Option<&'static str>,
     unstated: RuleSet,
+    quiet_lanes: u64,
 }
+
+/// What is known of the code and of its arguments. None of it is part of the fingerprint.
+#[derive(Clone, Debug, Default)]
+struct Code {
+    reading: Option<Arc<Reading>>,
+    arguments: Option<Arc<Vec<Argument>>>,
+    is_judged_at_launch: bool,
+}
+
+impl PartialEq for Code {
+    fn eq(&self, other: &Self) -> bool {
+        self.reading.as_ref().map(Arc::as_ptr) == other.reading.as_ref().map(Arc::as_ptr)
+            && self.arguments == other.arguments
+            && self.is_judged_at_launch == other.is_judged_at_launch
+    }
+}
+
+impl Eq for Code {}
 
 impl Kernel {
     /// A kernel called `name` in messages.
@@ -126,18 +147,63 @@ impl Kernel {
 
     /// The same code under another contract.
     pub fn with_contract(&self, contract: Contract) -> Self {
-        Self::assemble(self.name.clone(), self.handle, self.facts, contract)
+        Self::assemble(self.name.clone(), self.handle, self.facts, contract).with(self.code.clone())
     }
 
     /// The same code with other facts.
     pub fn with_facts(&self, facts: Facts) -> Self {
-        Self::assemble(self.name.clone(), self.handle, facts, self.contract)
+        Self::assemble(self.name.clone(), self.handle, facts, self.contract).with(self.code.clone())
     }
 
     /// The same code under another name.
     #[doc(hidden)]
     pub fn with_name(&self, name: &str) -> Self {
-        Self::assemble(name.into(), self.handle, self.facts, self.contract)
+        Self::assemble(name.into(), self.handle, self.facts, self.contract).with(self.code.clone())
+    }
+
+    /// The same kernel, with what its code shows. For a twin, that is the original's code.
+    #[doc(hidden)]
+    pub fn with_reading(&self, reading: Arc<Reading>) -> Self {
+        self.clone().with(Code { reading: Some(reading), ..self.code.clone() })
+    }
+
+    /// The same kernel, with the arguments of one launch. Those left out at the end are not known.
+    #[doc(hidden)]
+    pub fn with_arguments(&self, arguments: Vec<Argument>) -> Self {
+        let (reading, arguments) = (self.code.reading.clone(), Some(Arc::new(arguments)));
+        self.clone().with(Code { reading, arguments, is_judged_at_launch: false })
+    }
+
+    /// The same kernel for a backend, whose plans come before the arguments. `check` and `plan`
+    /// leave overflow to [`judge_launch`](crate::LaunchPlanner::judge_launch), and so stay as fast
+    /// as they are without a reading. [`with_arguments`](Self::with_arguments) undoes this.
+    #[doc(hidden)]
+    pub fn judged_at_launch(&self) -> Self {
+        self.clone().with(Code { is_judged_at_launch: true, ..self.code.clone() })
+    }
+
+    fn with(mut self, code: Code) -> Self {
+        self.code = code;
+        self.flaw = self.contract.flaw().or(self.surplus().map(|_| "too many arguments"));
+        self.quiet_lanes = crate::judge::quiet_lanes(&self);
+        self
+    }
+
+    /// The counts of arguments and of parameters, if the first is larger.
+    fn surplus(&self) -> Option<(usize, usize)> {
+        let (stated, reading) = (self.arguments()?.len(), self.reading()?);
+        let taken = reading.parameters.len();
+        (stated > taken && (taken > 0 || reading.gap.is_none())).then_some((stated, taken))
+    }
+
+    /// The error for a `flaw` of this kernel, or of a request for it.
+    #[cold]
+    pub(crate) fn invalid(&self, flaw: &str) -> InvalidInput {
+        InvalidInput::new(self.surplus().map_or(flaw.to_owned(), |(stated, taken)| {
+            format!(
+                "more arguments than parameters: {stated} are stated, and the kernel takes {taken}"
+            )
+        }))
     }
 
     fn assemble(name: Arc<str>, handle: usize, facts: Facts, contract: Contract) -> Self {
@@ -145,7 +211,8 @@ impl Kernel {
         let lasting = Facts { blocks_per_sm: None, resident_clusters: None, ..facts };
         let fingerprint = fingerprint(&(&name, handle, &lasting, &contract));
         let (flaw, unstated) = (contract.flaw(), crate::judge::unstated(&facts, &contract));
-        Self { name, facts, contract, handle, fingerprint, flaw, unstated }
+        let (code, quiet_lanes) = (Code::default(), u64::MAX);
+        Self { name, facts, contract, handle, fingerprint, code, flaw, unstated, quiet_lanes }
     }
 
     /// The kernel's name.
@@ -163,6 +230,29 @@ impl Kernel {
     #[inline]
     pub fn contract(&self) -> &Contract {
         &self.contract
+    }
+
+    /// What the code shows, if it was read.
+    #[doc(hidden)]
+    #[inline]
+    pub fn reading(&self) -> Option<&Arc<Reading>> {
+        self.code.reading.as_ref()
+    }
+
+    /// The arguments, if they are stated.
+    #[doc(hidden)]
+    pub fn arguments(&self) -> Option<&Vec<Argument>> {
+        self.code.arguments.as_deref()
+    }
+
+    pub(crate) fn is_judged_at_launch(&self) -> bool {
+        self.code.is_judged_at_launch
+    }
+
+    /// The widest warp on which the reading has nothing to say of a legal launch.
+    #[inline]
+    pub(crate) fn quiet_lanes(&self) -> u64 {
+        self.quiet_lanes
     }
 
     /// Why the contract has no meaning, if it has none.

@@ -33,6 +33,7 @@ mod error;
 mod fingerprint;
 mod judge;
 mod kernel;
+mod location;
 mod occupancy;
 mod plan;
 mod planner;

@@ -3,6 +3,8 @@
 use std::fmt;
 
 use crate::judge::Cautions;
+use crate::location::Location;
+use crate::reading::Place;
 use crate::text::keyword_enum;
 use crate::{Axis, Dim3, PassedOver, Rule, RuleSet};
 
@@ -36,6 +38,8 @@ pub struct Violation {
     pub(crate) axis: Option<Axis>,
     pub(crate) device: String,
     pub(crate) variant: Option<String>,
+    #[cfg_attr(feature = "serde", serde(flatten))]
+    pub(crate) at: Location,
 }
 
 impl Violation {
@@ -84,11 +88,27 @@ impl Violation {
         self.variant.as_deref()
     }
 
+    /// The kernel's source file, if its code shows the fault and has line information.
+    pub fn file(&self) -> Option<&str> {
+        self.at.file()
+    }
+
+    /// The line in that file.
+    pub fn line(&self) -> Option<u32> {
+        self.at.line()
+    }
+
+    /// Both, with the line's text.
+    #[doc(hidden)]
+    pub fn place(&self) -> Option<&Place> {
+        self.at.0.as_deref()
+    }
+
     /// The same as a warning, for a limit that only a compiler's choice breaks.
     #[doc(hidden)]
     pub fn as_forecast(&self) -> Warning {
         let message = format!("forecast, if the compiler chooses as it did here: {}", self.message);
-        Warning { rule: self.rule, message }
+        Warning { at: self.at.clone(), ..Warning::new(self.rule, message) }
     }
 }
 
@@ -98,7 +118,7 @@ impl fmt::Display for Violation {
         if let Some(variant) = &self.variant {
             write!(f, "variant `{variant}`: ")?;
         }
-        write!(f, "{}\n  help: {}", self.message, self.help)?;
+        write!(f, "{}{}\n  help: {}", self.message, self.at, self.help)?;
         self.note.iter().try_for_each(|note| write!(f, "\n  note: {note}"))
     }
 }
@@ -112,11 +132,45 @@ pub struct Warning {
     pub rule: Rule,
     /// The warning in a sentence.
     pub message: String,
+    #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Option::is_none"))]
+    pub(crate) help: Option<String>,
+    #[cfg_attr(feature = "serde", serde(flatten))]
+    pub(crate) at: Location,
+}
+
+impl Warning {
+    /// A warning with no place and no cure.
+    #[doc(hidden)]
+    pub fn new(rule: Rule, message: String) -> Self {
+        Self { rule, message, help: None, at: Location::default() }
+    }
+
+    /// The cure, for what the kernel's code shows.
+    pub fn help(&self) -> Option<&str> {
+        self.help.as_deref()
+    }
+
+    /// The kernel's source file, if its code shows this and has line information.
+    pub fn file(&self) -> Option<&str> {
+        self.at.file()
+    }
+
+    /// The line in that file.
+    pub fn line(&self) -> Option<u32> {
+        self.at.line()
+    }
+
+    /// Both, with the line's text.
+    #[doc(hidden)]
+    pub fn place(&self) -> Option<&Place> {
+        self.at.0.as_deref()
+    }
 }
 
 impl fmt::Display for Warning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "warning[{}]: {}", self.rule, self.message)
+        write!(f, "warning[{}]: {}{}", self.rule, self.message, self.at)?;
+        self.help.iter().try_for_each(|help| write!(f, "\n  help: {help}"))
     }
 }
 
@@ -134,6 +188,9 @@ pub struct Report {
     pub(crate) grid: Option<Dim3>,
     pub(crate) passed_over: Vec<PassedOver>,
     pub(crate) forecasts: Vec<Violation>,
+    /// What the kernel's code gives cause for.
+    pub(crate) findings: Vec<Warning>,
+    pub(crate) gap: Option<String>,
 }
 
 impl Report {
@@ -151,6 +208,8 @@ impl Report {
             grid: None,
             passed_over: Vec::new(),
             forecasts: Vec::new(),
+            findings: Vec::new(),
+            gap: None,
         }
     }
 
@@ -182,6 +241,7 @@ impl Report {
     /// What breaks no rule, but may be wrong.
     pub fn warnings(&self) -> Vec<Warning> {
         let mut warnings = self.cautions.warnings();
+        warnings.extend_from_slice(&self.findings);
         warnings.extend(self.forecasts.iter().map(Violation::as_forecast));
         warnings
     }
@@ -195,6 +255,12 @@ impl Report {
     /// The rules that could not be judged in full. They do not prevent `Fits`.
     pub fn unchecked(&self) -> RuleSet {
         self.unchecked
+    }
+
+    /// Why `index-width` is unchecked although the kernel's code was read.
+    #[doc(hidden)]
+    pub fn gap(&self) -> Option<&str> {
+        self.gap.as_deref()
     }
 
     /// The stated need that could not be decided, and what would decide it.

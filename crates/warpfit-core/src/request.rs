@@ -152,7 +152,7 @@ impl Request {
     /// Refuses what has no meaning. A size that is merely too large is left for the rules.
     #[inline]
     pub(crate) fn validate(&self, kernel: &Kernel) -> Result<(), InvalidInput> {
-        self.flaw(kernel).map_or(Ok(()), |flaw| Err(InvalidInput::new(flaw)))
+        self.flaw(kernel).map_or(Ok(()), |flaw| Err(kernel.invalid(flaw)))
     }
 
     #[inline]
@@ -172,7 +172,8 @@ impl Request {
         {
             "num_warps with items needs a mapping: state the items per block or per thread"
         } else if self.allowed.union(RuleSet::POLICY) != RuleSet::POLICY {
-            "only the policy rules threads-per-launch and empty-grid can be allowed"
+            "only the policy rules threads-per-launch, empty-grid, index-width and contract can \
+             be allowed"
         } else {
             return None;
         })

@@ -48,6 +48,8 @@ keyword_enum! {
         TooManyLaunches = "too-many-launches",
         /// Triton's launcher can count the grid's programs.
         LauncherOverflow = "launcher-overflow",
+        /// The kernel's code does not refute a stride that the launch relies on.
+        Contract = "contract",
     }
 }
 
@@ -74,7 +76,11 @@ pub struct RuleSet(u64);
 
 impl RuleSet {
     pub(crate) const EMPTY: Self = Self(0);
-    pub(crate) const POLICY: Self = Self::EMPTY.with(Rule::ThreadsPerLaunch).with(Rule::EmptyGrid);
+    pub(crate) const POLICY: Self = Self::EMPTY
+        .with(Rule::ThreadsPerLaunch)
+        .with(Rule::EmptyGrid)
+        .with(Rule::IndexWidth)
+        .with(Rule::Contract);
 
     /// Whether `rule` is in the set.
     #[inline]
@@ -102,6 +108,10 @@ impl RuleSet {
     #[inline]
     pub(crate) const fn with_if(self, rule: Rule, condition: bool) -> Self {
         Self(self.0 | (condition as u64) << rule as u32)
+    }
+
+    pub(crate) const fn without(self, rule: Rule) -> Self {
+        Self(self.0 & !(1 << rule as u32))
     }
 
     #[inline]

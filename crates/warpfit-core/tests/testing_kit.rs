@@ -133,7 +133,7 @@ mod strategies {
             );
         }
         let missed: Vec<_> = Rule::ALL.iter().filter(|rule| !rules.contains(rule)).collect();
-        assert_eq!(missed, [&Rule::Arch, &Rule::TooManyLaunches]);
+        assert_eq!(missed, [&Rule::Arch, &Rule::TooManyLaunches, &Rule::Contract]);
         for verdict in Verdict::ALL {
             assert!(verdicts.iter().filter(|&own| own == verdict).count() >= 30, "{verdict}");
         }

@@ -63,8 +63,8 @@ fn answer(verb: Verb, query: Query, from_file: &FromFile, known: &mut Known) -> 
     let planner = query.planner(|name| known.devices.get(name))?;
     let facts = from_file.facts(planner.device(), &mut known.binaries)?;
     Ok(match verb {
-        Verb::Check => query.check_with(&planner, &facts)?,
-        Verb::Plan => query.plan_with(&planner, &facts)?,
+        Verb::Check => query.check_with(&planner, &warpfit::Kernel::default().with_facts(facts))?,
+        Verb::Plan => query.plan_with(&planner, &warpfit::Kernel::default().with_facts(facts))?,
     })
 }
 

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::Query;
 use crate::{
-    Adjustment, Block, Dim3, Facts, InvalidInput, Kernel, Launch, LaunchPlanner, PassedOver, Plan,
+    Adjustment, Block, Dim3, InvalidInput, Kernel, Launch, LaunchPlanner, PassedOver, Plan,
     PlanError, Report, Request, Resource, Rule, Variant, Verdict, Violation, Warning,
 };
 
@@ -25,6 +25,9 @@ pub struct Answer {
     pub warnings: Vec<Warning>,
     /// The rules that could not be judged in full.
     pub unchecked: Vec<Rule>,
+    /// Why `index-width` is among them although the kernel's code was read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gap: Option<String>,
     /// The stated need that could not be decided.
     pub undecided: Option<String>,
     /// The planned warps, if the request counted warps or the kernel is compiled for them.
@@ -53,17 +56,17 @@ impl Query {
     /// # Errors
     /// As [`launches`](Self::launches).
     pub fn check(&self, planner: &LaunchPlanner) -> Result<Answer, InvalidInput> {
-        self.check_with(planner, &Facts::new())
+        self.check_with(planner, &Kernel::default())
     }
 
-    /// As [`check`](Self::check), with the `known` facts where the keys state none.
+    /// As [`check`](Self::check), with the reading of `known`, and its facts where the keys state none.
     ///
     /// # Errors
     /// As there.
     pub fn check_with(
         &self,
         planner: &LaunchPlanner,
-        known: &Facts,
+        known: &Kernel,
     ) -> Result<Answer, InvalidInput> {
         let launches = self.launches_with(known)?;
         let (kernel, request) = &launches[0];
@@ -93,17 +96,17 @@ impl Query {
     /// # Errors
     /// As [`launches`](Self::launches), or neither a grid nor items are stated.
     pub fn plan(&self, planner: &LaunchPlanner) -> Result<Answer, InvalidInput> {
-        self.plan_with(planner, &Facts::new())
+        self.plan_with(planner, &Kernel::default())
     }
 
-    /// As [`plan`](Self::plan), with the `known` facts where the keys state none.
+    /// As [`plan`](Self::plan), with the reading of `known`, and its facts where the keys state none.
     ///
     /// # Errors
     /// As there.
     pub fn plan_with(
         &self,
         planner: &LaunchPlanner,
-        known: &Facts,
+        known: &Kernel,
     ) -> Result<Answer, InvalidInput> {
         let launches = self.launches_with(known)?;
         match planner
@@ -134,6 +137,7 @@ impl Query {
             violations: Vec::new(),
             warnings: plan.warnings(),
             unchecked: plan.unchecked().iter().collect(),
+            gap: plan.outline.notes().gap.clone(),
             undecided: None,
             num_warps: (matches!(request.block, Block::Warps(_)) || needs_recompile)
                 .then(|| plan.num_warps()),
@@ -163,6 +167,7 @@ impl Answer {
             violations: report.violations().to_vec(),
             warnings: report.warnings(),
             unchecked: report.unchecked().iter().collect(),
+            gap: report.gap.clone(),
             undecided: report.undecided().map(str::to_owned),
             num_warps: if let Block::Warps(warps) = request.block { Some(warps) } else { None },
             needs_recompile: false,

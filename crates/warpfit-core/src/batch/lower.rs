@@ -1,7 +1,7 @@
 //! Turns a query into kernels and requests, filling in what its keys imply.
 
-use super::{Count, IndexingFlag, Query};
-use crate::{Block, BlockRule, Contract, Facts, Indexing, InvalidInput, Kernel, Mapping, Request};
+use super::{Args, Count, IndexingFlag, Query};
+use crate::{Block, BlockRule, Contract, Indexing, InvalidInput, Kernel, Mapping, Request};
 
 fn count(value: Option<Count>) -> Option<u64> {
     value.map(|count| count.0)
@@ -13,13 +13,13 @@ impl Query {
     /// # Errors
     /// Keys contradict each other, or one lacks another that it needs.
     pub fn launches(&self) -> Result<Vec<(Kernel, Request)>, InvalidInput> {
-        self.launches_with(&Facts::new())
+        self.launches_with(&Kernel::default())
     }
 
-    /// The same for a kernel of which something is `known` already. The keys override it.
+    /// The same for a kernel whose facts and reading are `known`. The keys override the facts.
     pub(super) fn launches_with(
         &self,
-        known: &Facts,
+        known: &Kernel,
     ) -> Result<Vec<(Kernel, Request)>, InvalidInput> {
         let Some(variants) = &self.variants else { return self.with_twin(known) };
         if variants.is_empty() {
@@ -55,10 +55,18 @@ impl Query {
         self.indexing.as_ref().is_some_and(|flags| flags.0.contains(&IndexingFlag::Twin))
     }
 
-    fn with_twin(&self, known: &Facts) -> Result<Vec<(Kernel, Request)>, InvalidInput> {
+    fn with_twin(&self, known: &Kernel) -> Result<Vec<(Kernel, Request)>, InvalidInput> {
         let request = self.request()?;
         let launch = |name: &str, twin| {
-            let kernel = Kernel::new(name, self.facts_over(known), self.contract(twin)?);
+            let mut kernel =
+                Kernel::new(name, self.facts_over(known.facts()), self.contract(twin)?);
+            // A twin that strides is other code than what was read.
+            if let Some(reading) = known.reading().filter(|_| twin == Indexing::Direct) {
+                kernel = kernel.with_reading(reading.clone());
+            }
+            if let Some(arguments) = self.args.as_ref().map(Args::arguments) {
+                kernel = kernel.with_arguments(arguments);
+            }
             request.validate(&kernel).map(|()| (kernel, request))
         };
         match (&self.name, self.has_twin()) {
@@ -137,8 +145,12 @@ impl Query {
                 IndexingFlag::Direct => Indexing::Direct,
                 IndexingFlag::Stride => Indexing::Stride,
                 IndexingFlag::Offset => Indexing::Offset,
+                IndexingFlag::Infer => Indexing::Infer,
                 IndexingFlag::Twin => twin,
             };
+        }
+        if flags == [IndexingFlag::Infer] {
+            contract = contract.infer();
         }
         if self.has_smem_formula() {
             let [fixed, per_warp, per_thread] =

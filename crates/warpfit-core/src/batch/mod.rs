@@ -13,6 +13,7 @@
 //! ```
 
 mod answer;
+mod arguments;
 mod facts;
 mod lower;
 mod query;
@@ -20,5 +21,6 @@ mod record;
 mod value;
 
 pub use answer::Answer;
+pub use arguments::Args;
 pub use query::Query;
 pub use value::{Count, IndexingFlag, List, Size};

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Count, IndexingFlag, List, Size};
+use super::{Args, Count, IndexingFlag, List, Size};
 use crate::{
     Arch, Axis, BlockRule, Device, GridPolicy, IndexWidth, InvalidInput, Lanes, LaunchPlanner,
     RequiredBlock, Rule,
@@ -64,6 +64,8 @@ query! {
     smem_per_warp: Count,
     /// Bytes of dynamic shared memory for each thread.
     smem_per_thread: Count,
+    /// The kernel's arguments: integers, and `null` for a pointer or a float.
+    args: Args,
     /// Bytes of static shared memory.
     static_smem: Count,
     /// Registers a thread.

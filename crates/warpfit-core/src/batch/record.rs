@@ -1,6 +1,6 @@
 //! Turns a kernel and a request back into a query, for launch records.
 
-use super::{Count, IndexingFlag, List, Query, Size};
+use super::{Args, Count, IndexingFlag, List, Query, Size};
 use crate::dim::AXES;
 use crate::judge::Case;
 use crate::{
@@ -22,12 +22,14 @@ impl Query {
             Indexing::Direct => IndexingFlag::Direct,
             Indexing::Stride => IndexingFlag::Stride,
             Indexing::Offset => IndexingFlag::Offset,
+            Indexing::Infer => IndexingFlag::Infer,
         });
         let mut query = Self {
             name: Some(kernel.name().to_owned()),
             device: Some(catalogue_name(device)),
             grid: request.grid.map(Size),
             items: request.items.map(Size),
+            args: Args::of(kernel),
             row_len: request.row_len.map(Count),
             smem: nonzero(request.smem.or(formula.map(|formula| formula.fixed)).unwrap_or(0)),
             smem_per_warp: formula.and_then(|formula| nonzero(formula.per_warp)),

@@ -32,6 +32,8 @@ keyword_enum! {
         Stride = "stride",
         /// [`Indexing::Offset`](crate::Indexing::Offset).
         Offset = "offset",
+        /// [`Indexing::Infer`](crate::Indexing::Infer). Alone, it stands for every axis.
+        Infer = "infer",
         /// A direct variant, then one that strides.
         Twin = "twin",
     }
@@ -101,7 +103,7 @@ impl<T: FromStr> FromStr for List<T> {
 }
 
 /// Reads a JSON number or string the way that the same text is read from a flag.
-fn scalar<T: FromStr<Err: Display>>(value: &Value) -> Result<T, String> {
+pub(super) fn scalar<T: FromStr<Err: Display>>(value: &Value) -> Result<T, String> {
     let text = match value {
         Value::String(text) => text.clone(),
         Value::Number(number) if number.is_f64() => number

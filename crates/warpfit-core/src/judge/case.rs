@@ -3,7 +3,7 @@
 use crate::dim::{each_axis, round_up, saturate};
 use crate::{
     Axis, Block, BlockRule, Contract, Device, Dim3, Facts, Indexing, Kernel, Limits, Mapping,
-    Request, occupancy,
+    Request, Rule, occupancy,
 };
 
 #[derive(Clone, Copy)]
@@ -48,6 +48,16 @@ impl<'a> Case<'a> {
             lanes: occupancy::lanes(limits, facts),
             cluster,
         }
+    }
+
+    #[inline(always)]
+    pub fn enforces(&self, rule: Rule) -> bool {
+        !self.request.allowed.contains(rule)
+    }
+
+    /// The same kernel and device, with another contract or other allowed rules.
+    pub fn under(self, contract: &'a Contract, request: &'a Request) -> Self {
+        Self { contract, request, ..self }
     }
 
     #[inline(always)]

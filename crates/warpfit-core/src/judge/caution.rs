@@ -24,6 +24,11 @@ pub(crate) struct Cautions {
 }
 
 impl Cautions {
+    /// Drops the guess about large work, once the code has told more.
+    pub fn settle_index_width(&mut self) {
+        self.large_work = None;
+    }
+
     pub fn warnings(&self) -> Vec<Warning> {
         let large_work = self.large_work.map(|work| match self.has_width {
             false => format!(
@@ -71,8 +76,7 @@ impl Cautions {
                 ),
             ),
         ];
-        let own =
-            own.into_iter().filter_map(|(rule, message)| Some(Warning { rule, message: message? }));
+        let own = own.into_iter().filter_map(|(rule, message)| Some(Warning::new(rule, message?)));
         own.collect()
     }
 }
@@ -91,8 +95,10 @@ impl Case<'_> {
         let is_flat = || request.items.or(grid).is_some_and(|size| size.y == 1 && size.z == 1);
         let static_smem = self.facts.static_smem.unwrap_or(0);
         Cautions {
-            large_work: (work > safe && !(contract.index_width.is_some() && is_flat()))
-                .then(|| saturate(work)),
+            large_work: (work > safe
+                && !(contract.index_width.is_some() && is_flat())
+                && self.enforces(Rule::IndexWidth))
+            .then(|| saturate(work)),
             has_width: contract.index_width.is_some(),
             large_static_smem: static_smem > limits.default_smem_per_block
                 && static_smem <= limits.max_smem_per_block,

@@ -3,6 +3,7 @@
 use super::launcher::launcher_overflow;
 use super::{Breach, Case, Fault, Shape};
 use crate::dim::saturate;
+use crate::location::Location;
 use crate::{Axis, Block, Crossing, Device, Dim3, Grouped, RequiredBlock, Violation, occupancy};
 
 impl Case<'_> {
@@ -20,6 +21,7 @@ impl Case<'_> {
             axis: fault.breach.axis(),
             device: self.device.name().to_owned(),
             variant: None,
+            at: Location::default(),
         }
     }
 

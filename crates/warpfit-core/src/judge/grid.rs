@@ -69,7 +69,7 @@ impl Case<'_> {
             .map(|limit| Ceiling::new(Breach::ThreadsPerAxis(axis), shape.block[axis], limit));
         let by_index = match (self.indexing(axis), self.contract.index_width) {
             // The loop's last increment must not wrap.
-            (Indexing::Stride, Some(width)) => Some(Ceiling {
+            (Indexing::Stride, Some(width)) if self.enforces(Rule::IndexWidth) => Some(Ceiling {
                 base: self.work(shape, axis).saturating_sub(1),
                 ..Ceiling::new(Breach::StrideIndex(axis), shape.tile[axis], width.max_index())
             }),
@@ -81,7 +81,7 @@ impl Case<'_> {
     #[inline(always)]
     pub(crate) fn thread_ceiling(&self, shape: &Shape) -> Option<Ceiling> {
         let limit = self.limits.max_threads_per_launch?;
-        let is_enforced = !self.request.allowed.contains(Rule::ThreadsPerLaunch);
+        let is_enforced = self.enforces(Rule::ThreadsPerLaunch);
         is_enforced.then(|| Ceiling::new(Breach::ThreadsPerLaunch, shape.threads, limit))
     }
 
@@ -90,7 +90,7 @@ impl Case<'_> {
     pub(crate) fn work_faults(&self, shape: &Shape, grid: Dim3, report: &mut impl FnMut(Fault)) {
         if grid.has_zero()
             && let Some(axis) = AXES.into_iter().find(|&axis| grid[axis] == 0)
-            && !self.request.allowed.contains(Rule::EmptyGrid)
+            && self.enforces(Rule::EmptyGrid)
         {
             report(Breach::EmptyGrid(axis).with(0_u64, 1_u64));
         }
@@ -124,6 +124,7 @@ impl Case<'_> {
         }
         let Some(max_index) = self.contract.index_width.map(IndexWidth::max_index) else { return };
         match items {
+            _ if !self.enforces(Rule::IndexWidth) => {}
             Some(items) if items > max_index => {
                 report(Breach::ItemCount(axis).with(items, max_index))
             }
@@ -139,7 +140,7 @@ impl Case<'_> {
                 Breach::LogicalGrid(axis).if_above(grid[axis], most[axis], report);
             }
         }
-        if self.contract.rewritten {
+        if self.contract.rewritten && self.enforces(Rule::IndexWidth) {
             let threads = grid.product().saturating_mul(shape.threads);
             let items = self.request.items.map_or(0, Dim3::product);
             let width = self.contract.index_width.unwrap_or(IndexWidth::I32);

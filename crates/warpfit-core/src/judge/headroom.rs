@@ -1,6 +1,6 @@
 //! How far a grid is from its nearest limit.
 
-use super::{Case, Ceiling};
+use super::{Breach, Case, Ceiling};
 use crate::dim::AXES;
 use crate::{Axis, Rule};
 
@@ -39,6 +39,9 @@ impl Case<'_> {
         for axis in AXES.into_iter().filter(|&axis| axis == Axis::X || grid[axis] > 1) {
             for ceiling in self.axis_ceilings(&shape, axis).into_iter().flatten() {
                 note(ceiling, grid[axis].into());
+            }
+            if let Some(most) = self.most_blocks_before_a_wrap(grid, shape.block, axis) {
+                note(Ceiling::new(Breach::PaddedIndex(axis), 1_u64, most), grid[axis].into());
             }
         }
         for ceiling in self.thread_ceiling(&shape).into_iter().chain(self.launcher_ceiling()) {

@@ -63,13 +63,16 @@ impl Case<'_> {
             Breach::SmemBelowFormula => {
                 format!("request {limit} bytes, or leave the size to the contract")
             }
-            Breach::ThreadsPerLaunch => format!(
-                "{} blocks of this size fit in all. HIP itself checks each axis only: to rely on \
+            Breach::ThreadsPerLaunch => {
+                format!(
+                    "{} blocks of this size fit in all. HIP itself checks each axis only: to rely on \
                  that, allow threads-per-launch (`--allow threads-per-launch`, or `Request::allow`)",
-                Grouped(fault.limit / shape.threads.max(1))
-            ),
+                    Grouped(fault.limit / shape.threads.max(1))
+                ) + &self.inference_hint()
+            }
             Breach::LauncherOverflow => {
                 "give each program more work, or make the kernel stride and declare it".to_owned()
+                    + &self.inference_hint()
             }
             Breach::Coverage(_) => format!(
                 "grid.{axis} = {} covers them; leave the grid out to have it derived",
@@ -79,9 +82,11 @@ impl Case<'_> {
                 "index in 64 bits, or give each call at most {} items; a cap or slices do not cure this",
                 Grouped(fault.limit - fault.limit % u128::from(shape.tile[axis]))
             ),
-            Breach::Residency => format!(
-                "a grid of {limit} blocks is the most; a kernel that is declared to stride is reduced to fit"
-            ),
+            Breach::Residency => {
+                format!(
+                    "a grid of {limit} blocks is the most; a kernel that is declared to stride is reduced to fit"
+                ) + &self.inference_hint()
+            }
             Breach::NoCooperative => {
                 "split the kernel into several launches at its grid-wide barriers".to_owned()
             }
@@ -150,10 +155,7 @@ impl Case<'_> {
         }
         let fits = format!("grid.{axis} = {} fits", Grouped(most));
         match self.indexing(axis) {
-            Indexing::Direct => format!(
-                "{fits}, but a smaller grid drops work unless the kernel is written for it: declare \
-                 stride or offset indexing on {axis}, or use a twin"
-            ),
+            Indexing::Direct | Indexing::Infer => format!("{fits}, but {}", self.why_no_cap(axis)),
             _ if self.request.policy == GridPolicy::Never => {
                 format!("{fits}, but the grid policy is `never`")
             }

@@ -5,16 +5,21 @@ mod case;
 mod caution;
 mod explain;
 mod fault;
+mod findings;
 mod grid;
 mod headroom;
 mod help;
 mod launcher;
+mod overflow;
+mod strides;
 
 pub(crate) use case::{Case, Shape};
 pub(crate) use caution::{Cautions, unstated};
 pub(crate) use fault::{Breach, Fault};
+pub(crate) use findings::{add_new, quiet_lanes};
 pub(crate) use grid::Ceiling;
 pub use headroom::Headroom;
+pub(crate) use overflow::{Said, refuses};
 
 use crate::dim::AXES;
 use crate::{Axis, Contract, Dim3, Facts, Indexing, Mapping, Report, Request};
@@ -22,6 +27,17 @@ use crate::{Axis, Contract, Dim3, Facts, Indexing, Mapping, Report, Request};
 impl Case<'_> {
     /// Judges the launch as written, however little of it is stated.
     pub(crate) fn check(&self) -> Report {
+        if self.kernel.reading().is_none() {
+            return self.check_stated();
+        }
+        let block = self.written_shape().map(|shape| shape.block);
+        let contract = self.contract_as_read(block);
+        let case = self.under(&contract, self.request);
+        case.with_code(case.check_stated(), false)
+    }
+
+    /// The same by the facts and the contract alone.
+    pub(crate) fn check_stated(&self) -> Report {
         let written = self.written_shape();
         // One thread is a lower bound on any block, so what it breaks stays broken.
         let shape = written.unwrap_or_else(|| self.shape(Dim3::ONE));
@@ -54,6 +70,8 @@ impl Case<'_> {
             grid,
             passed_over: Vec::new(),
             forecasts: Vec::new(),
+            findings: Vec::new(),
+            gap: None,
         }
     }
 
@@ -64,6 +82,7 @@ impl Case<'_> {
         if self.request.flaw(self.kernel).is_some()
             || self.contract.cooperative
             || self.request.is_empty()
+            || self.lanes > self.kernel.quiet_lanes()
         {
             return None;
         }

@@ -5,6 +5,7 @@ mod blocks;
 mod grid;
 mod launch;
 mod preference;
+mod read;
 mod search;
 mod slices;
 
@@ -81,14 +82,19 @@ pub(crate) struct Notes {
     pub passed_over: Vec<PassedOver>,
     /// The chosen variant's name, if another was preferred.
     pub chosen: String,
-    /// About extra targets.
+    /// About the kernel's code, and extra targets.
     pub warnings: Vec<Warning>,
+    pub gap: Option<String>,
 }
 
 impl Outline {
     pub fn notes(&self) -> &Notes {
-        static NONE: Notes =
-            Notes { passed_over: Vec::new(), chosen: String::new(), warnings: Vec::new() };
+        static NONE: Notes = Notes {
+            passed_over: Vec::new(),
+            chosen: String::new(),
+            warnings: Vec::new(),
+            gap: None,
+        };
         self.notes.as_deref().unwrap_or(&NONE)
     }
 

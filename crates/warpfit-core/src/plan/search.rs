@@ -20,8 +20,8 @@ impl Case<'_> {
         self.outline(shape, &Layout::whole(grid), None)
     }
 
-    /// The request must be valid, and state a grid or items.
-    pub(crate) fn search(&self, max_launches: u64) -> Result<Outline, Box<Report>> {
+    /// Searches by the facts and the contract alone.
+    pub(super) fn search_stated(&self, max_launches: u64) -> Result<Outline, Box<Report>> {
         if self.request.is_empty() {
             return Ok(self.empty_outline());
         }
@@ -131,7 +131,7 @@ impl Case<'_> {
     /// without one, all that is broken as written.
     #[cold]
     fn refusal(&self, nearest: Option<Shape>, max_launches: u64) -> Box<Report> {
-        let as_written = self.check();
+        let as_written = self.check_stated();
         let shape = match (nearest, self.written_shape()) {
             (Some(shape), _) => shape,
             (None, Some(_)) => return Box::new(as_written),

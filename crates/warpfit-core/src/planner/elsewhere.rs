@@ -1,7 +1,7 @@
 //! The same request on the extra targets.
 
 use super::LaunchPlanner;
-use crate::judge::Case;
+use crate::judge::{Case, add_new};
 use crate::plan::Outline;
 use crate::{Crossing, Device, Kernel, PlanError, Report, Request, Rule, Violation, Warning};
 
@@ -35,16 +35,18 @@ impl LaunchPlanner {
                     let ours = own.adjustments();
                     let only_there =
                         theirs.adjustments().into_iter().filter(|theirs| !ours.contains(theirs));
-                    own.notes_mut().warnings.extend(only_there.map(|adjustment| Warning {
-                        rule: adjustment.rule,
-                        message: format!("on {target} the plan has {}", adjustment.change),
+                    own.notes_mut().warnings.extend(only_there.map(|adjustment| {
+                        Warning::new(
+                            adjustment.rule,
+                            format!("on {target} the plan has {}", adjustment.change),
+                        )
                     }));
-                    own.notes_mut().warnings.extend_from_slice(&theirs.notes().warnings);
+                    add_new(&mut own.notes_mut().warnings, theirs.notes().warnings.clone());
                 }
                 Err(PlanError::Refused(report)) if report.violations.is_empty() => {
                     own.unchecked = own.unchecked.with(Rule::Residency);
                     let message = report.undecided().unwrap_or_default().to_owned();
-                    own.notes_mut().warnings.push(Warning { rule: Rule::Residency, message });
+                    own.notes_mut().warnings.push(Warning::new(Rule::Residency, message));
                 }
                 Err(PlanError::Refused(report)) => match &mut refusal {
                     Some(first) => first.violations.extend(report.violations),
@@ -75,4 +77,6 @@ pub(super) fn check_elsewhere(case: &Case, target: &Device, report: &mut Report)
     report.unchecked = report.unchecked.union(theirs.unchecked);
     report.undecided = report.undecided.take().or(theirs.undecided).or(open.map(Into::into));
     report.forecasts.extend(theirs.forecasts);
+    add_new(&mut report.findings, theirs.findings);
+    report.gap = report.gap.take().or(theirs.gap);
 }

@@ -1,5 +1,6 @@
 //! The two verbs, over variants and extra targets.
 
+mod at_launch;
 mod elsewhere;
 
 use self::elsewhere::check_elsewhere;

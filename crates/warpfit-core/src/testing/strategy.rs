@@ -135,7 +135,7 @@ fn contracts() -> impl Strategy<Value = Contract> {
             (1..=4096_u64).prop_map(Mapping::PerBlock)
         ]
     };
-    let indexing = || select(Indexing::ALL);
+    let indexing = || select(&[Indexing::Direct, Indexing::Stride, Indexing::Offset][..]);
     let smem = (0..=8192_u64, 0..=1024_u64, 0..=128_u64)
         .prop_map(|(fixed, per_warp, per_thread)| SmemFormula { fixed, per_warp, per_thread });
     let lanes = weighted(0.2, select(&[Lanes::Any, Lanes::Exactly(32), Lanes::Exactly(64)]));

@@ -69,7 +69,8 @@ fn kernel(rng: &mut Rng, scale: u64) -> Kernel {
         ];
         contract.mapping[axis as usize] =
             mapping[rng.usize(..if axis == Axis::X && scale == 1 { 5 } else { 3 })];
-        contract.indexing[axis as usize] = *rng.choice(Indexing::ALL).unwrap();
+        contract.indexing[axis as usize] =
+            rng.choice([Indexing::Direct, Indexing::Stride, Indexing::Offset]).unwrap();
         contract.granule[axis] = sometimes(rng, 4, |rng| rng.u64(2..=3)).unwrap_or(1);
     }
     contract.block_axis = sometimes(rng, 3, |rng| AXES[rng.usize(..2)]);
