@@ -5,6 +5,7 @@ pub mod allocations;
 pub mod child;
 #[cfg(doctest)]
 mod docs;
+pub mod generated;
 pub mod logs;
 pub mod numbers;
 #[cfg(target_os = "linux")]
