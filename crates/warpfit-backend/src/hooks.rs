@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
 use std::io::Write;
-use std::panic::Location;
 use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Mutex, PoisonError};
 
@@ -95,12 +94,13 @@ impl Recorder {
         Ok(())
     }
 
+    /// Appends a launch with all of its usable variants.
     #[cold]
-    pub(crate) fn write_launch<'a>(
+    pub fn write_launch<'a>(
         &self,
         device: &Device,
         variants: impl Iterator<Item = Variant<'a>>,
-        site: &Location,
+        site: &dyn std::fmt::Display,
     ) -> Result<()> {
         let usable = variants.filter(|variant| variant.unmet_need().is_none());
         let mut queries: Vec<_> = usable

@@ -4,7 +4,8 @@ use std::panic::Location;
 
 use log::Level;
 use warpfit_core::{
-    Contract, Kernel, Launch, LaunchPlanner, Plan, Request, RuleSet, Variant, Verdict, Warning,
+    Contract, Dim3, Facts, Kernel, Launch, LaunchPlanner, Plan, Request, RuleSet, Variant, Verdict,
+    Warning,
 };
 
 use crate::passed::Shape;
@@ -114,14 +115,27 @@ fn record(planner: &LaunchPlanner, kernel: &Kernel, request: &Request, site: Sit
     }
 }
 
-/// A cooperative `kernel` with the driver's count of resident blocks, which also knows what no
-/// attribute shows, such as barriers. The count is for the block that the request would get.
-#[cold]
 pub(crate) fn with_driver_residency(
     function: &(impl Function + ?Sized),
     planner: &LaunchPlanner,
     kernel: &Kernel,
     request: &Request,
+) -> Result<Kernel> {
+    with_residency(planner, kernel, request, |block, smem, cluster| {
+        function.prepare(smem)?;
+        function.resident_facts(block, smem, cluster)
+    })
+}
+
+/// A cooperative `kernel` with the driver's count of resident blocks, which also knows what no
+/// attribute shows, such as barriers. `count` gets the block, the shared memory and the cluster
+/// that the request would get.
+#[cold]
+pub fn with_residency(
+    planner: &LaunchPlanner,
+    kernel: &Kernel,
+    request: &Request,
+    count: impl FnOnce(Dim3, u64, Option<Dim3>) -> Result<Facts>,
 ) -> Result<Kernel> {
     let mut contract = *kernel.contract();
     contract.cooperative = false;
@@ -133,8 +147,7 @@ pub(crate) fn with_driver_residency(
     };
     let cluster =
         request.cluster.or(kernel.facts().required_cluster).filter(|cluster| cluster.product() > 1);
-    function.prepare(smem)?;
-    let resident = function.resident_facts(block, smem, cluster)?;
+    let resident = count(block, smem, cluster)?;
     let mut facts = *kernel.facts();
     (facts.blocks_per_sm, facts.resident_clusters) =
         (resident.blocks_per_sm, resident.resident_clusters);

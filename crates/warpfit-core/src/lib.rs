@@ -49,6 +49,8 @@ mod variant;
 pub use contract::{BlockRule, Contract, IndexWidth, Indexing, Lanes, Mapping, SmemFormula};
 #[doc(hidden)]
 pub use crossing::Crossing;
+#[doc(hidden)]
+pub use device::Reported;
 pub use device::{Arch, Device, Limits, Vendor};
 pub use dim::{Axis, Dim3};
 pub use error::{InvalidInput, PlanError};

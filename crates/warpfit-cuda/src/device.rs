@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use cudarc::driver::CudaContext;
 use warpfit_backend::{Error, Result, hooks};
-use warpfit_core::{Arch, Device, Dim3, LaunchPlanner};
+use warpfit_core::{Device, LaunchPlanner, Reported};
 
 use crate::driver::{Driver, During, INVALID_VALUE};
 
@@ -28,9 +28,6 @@ mod attribute {
     pub const RESERVED_SHARED_MEMORY_PER_BLOCK: i32 = 111;
     pub const CLUSTER_LAUNCH: i32 = 120;
 }
-
-/// Parameters may pass 4,096 bytes from CUDA 12.1, on Volta and later.
-const LARGE_PARAMS_DRIVER: c_int = 12_010;
 
 /// The number of NVIDIA GPUs.
 ///
@@ -92,35 +89,28 @@ fn query(context: &CudaContext) -> Result<Device> {
             }
         }
     };
-    let triple = |x| Ok::<_, Error>(Dim3::new(get(x)?, get(x + 1)?, get(x + 2)?));
-    let mut version = 0;
+    let triple = |x| Ok::<_, Error>([get(x)?, get(x + 1)?, get(x + 2)?]);
+    let mut version: c_int = 0;
     // SAFETY: the pointer is to a live integer.
     driver.check("cuDriverGetVersion", unsafe { (driver.cuDriverGetVersion)(&raw mut version) })?;
-    let (major, minor) =
-        (get(COMPUTE_CAPABILITY_MAJOR)? as u16, get(COMPUTE_CAPABILITY_MINOR)? as u16);
-
-    Device::queried(&context.name().during("cuDeviceGetName")?, Arch::sm(major, minor), |limits| {
-        limits.lanes = get(WARP_SIZE)?;
-        limits.max_threads_per_block = get(MAX_THREADS_PER_BLOCK)?;
-        limits.max_block = triple(MAX_BLOCK_DIM_X)?;
-        limits.max_grid = triple(MAX_GRID_DIM_X)?;
-        limits.default_smem_per_block = get(MAX_SHARED_MEMORY_PER_BLOCK)?;
-        limits.max_smem_per_block = get(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
-        limits.smem_per_sm = get(MAX_SHARED_MEMORY_PER_MULTIPROCESSOR)?;
-        limits.reserved_smem_per_block = get(RESERVED_SHARED_MEMORY_PER_BLOCK)?;
-        limits.sm_count = Some(get(MULTIPROCESSOR_COUNT)?);
-        limits.max_threads_per_sm = get(MAX_THREADS_PER_MULTIPROCESSOR)?;
-        limits.max_blocks_per_sm = get(MAX_BLOCKS_PER_MULTIPROCESSOR)?;
-        limits.max_multi_warp_blocks_per_sm = limits.max_blocks_per_sm;
-        limits.registers_per_sm = get(MAX_REGISTERS_PER_MULTIPROCESSOR)?;
-        limits.cooperative_threads_per_sm =
-            limits.max_threads_per_sm * get(COOPERATIVE_LAUNCH)?.min(1);
-        if get(CLUSTER_LAUNCH)? == 0 {
-            (limits.max_cluster, limits.max_large_cluster) = (1, 1);
-        }
-        if version < LARGE_PARAMS_DRIVER || major < 7 {
-            limits.max_param_bytes = Some(4096);
-        }
-        Ok(())
-    })
+    let reported = Reported {
+        name: context.name().during("cuDeviceGetName")?,
+        target: format!("sm_{}{}", get(COMPUTE_CAPABILITY_MAJOR)?, get(COMPUTE_CAPABILITY_MINOR)?),
+        lanes: get(WARP_SIZE)?,
+        threads_per_block: get(MAX_THREADS_PER_BLOCK)?,
+        block: triple(MAX_BLOCK_DIM_X)?,
+        grid: triple(MAX_GRID_DIM_X)?,
+        smem_per_block: get(MAX_SHARED_MEMORY_PER_BLOCK)?,
+        multiprocessors: get(MULTIPROCESSOR_COUNT)?,
+        threads_per_multiprocessor: get(MAX_THREADS_PER_MULTIPROCESSOR)?,
+        cooperative: get(COOPERATIVE_LAUNCH)? != 0,
+        smem_per_block_opt_in: get(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
+        reserved_smem_per_block: get(RESERVED_SHARED_MEMORY_PER_BLOCK)?,
+        smem_per_multiprocessor: get(MAX_SHARED_MEMORY_PER_MULTIPROCESSOR)?,
+        blocks_per_multiprocessor: get(MAX_BLOCKS_PER_MULTIPROCESSOR)?,
+        registers_per_multiprocessor: get(MAX_REGISTERS_PER_MULTIPROCESSOR)?,
+        clusters: get(CLUSTER_LAUNCH)? != 0,
+        driver_version: version.cast_unsigned().into(),
+    };
+    Ok(reported.device()?)
 }

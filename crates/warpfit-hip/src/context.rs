@@ -8,7 +8,6 @@ use std::sync::{Arc, Mutex, PoisonError};
 use warpfit_backend::hooks;
 use warpfit_core::{Device, LaunchPlanner};
 
-use crate::query::Reported;
 use crate::sys::{Hip, abi, call};
 use crate::{Error, Result};
 
@@ -56,7 +55,7 @@ pub fn context(ordinal: usize) -> Result<HipContext> {
     let ordinal = c_int::try_from(ordinal).ok().filter(|_| ordinal < count).ok_or_else(|| {
         Error::Unavailable(format!("there is no AMD GPU {ordinal}: HIP has {count}"))
     })?;
-    let reported = Reported::query(hip, ordinal)?;
+    let reported = crate::query::reported(hip, ordinal)?;
     let planner = hooks::planner(reported.device()?)?;
     let context = HipContext(Arc::new(Inner { hip, ordinal, target: reported.target, planner }));
     contexts.push(context.clone());

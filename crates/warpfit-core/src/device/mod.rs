@@ -6,12 +6,14 @@ mod catalogue;
 #[cfg(feature = "serde")]
 mod file;
 mod limits;
+mod reported;
 
 use std::fmt;
 use std::sync::Arc;
 
 pub use arch::{Arch, Vendor};
 pub use limits::Limits;
+pub use reported::Reported;
 
 use crate::InvalidInput;
 use crate::fingerprint::fingerprint;
