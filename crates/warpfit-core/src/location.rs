@@ -40,7 +40,7 @@ impl serde::Serialize for Location {
         let mut keys = serializer.serialize_map(None)?;
         keys.serialize_entry("file", &self.file())?;
         keys.serialize_entry("line", &self.line())?;
-        self.source().iter().try_for_each(|text| keys.serialize_entry("source", text))?;
+        self.source().iter().try_for_each(|text| keys.serialize_entry("source_line", text))?;
         keys.end()
     }
 }
