@@ -57,6 +57,13 @@ pub fn integer(text: &str) -> Option<u64> {
     }
 }
 
+/// Where a token stands in its module.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Start {
+    pub(super) offset: usize,
+    pub(super) line: usize,
+}
+
 /// The tokens of a text from some offset on, without comments.
 #[derive(Clone)]
 pub(super) struct Lexer<'a> {
@@ -69,6 +76,11 @@ pub(super) struct Lexer<'a> {
 impl<'a> Lexer<'a> {
     pub fn new(text: &'a str) -> Self {
         Self { text, at: 0, line: 1, inline_asm: false }
+    }
+
+    /// The tokens from `start` on.
+    pub fn from(text: &'a str, start: Start) -> Self {
+        Self { text, at: start.offset, line: start.line, inline_asm: false }
     }
 
     /// The tokens between two tokens of `text`.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
 
-use super::lex::{Lexer, Token, integer};
+use super::lex::{Lexer, Start, Token, integer};
 use super::{Malformed, Result, Signature, Variable, variables};
 
 /// Whether `text`, or a long enough start of it, is a PTX module.
@@ -170,6 +170,16 @@ impl<'a> Function<'a> {
             close: lexer.skip_braces(&open)?,
             text,
         }))
+    }
+
+    pub(crate) fn start(&self) -> Start {
+        Start { offset: self.header[0].start, line: self.header[0].line }
+    }
+
+    /// The function that had this [`start`](Self::start) when `text` was parsed.
+    pub(crate) fn at(text: &'a str, start: Start) -> Option<Self> {
+        let mut lexer = Lexer::from(text, start);
+        Self::parse(text, lexer.next().ok()??, &mut lexer).ok()?
     }
 
     /// Its parameters, results and launch bounds.

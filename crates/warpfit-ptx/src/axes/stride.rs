@@ -1,0 +1,345 @@
+//! Proves that a smaller grid gives the same result.
+//!
+//! That is so if each write is at some position, and a thread makes each kind of write exactly once
+//! for every position up to the first that fails the loop's test. A sum over those positions may
+//! also be added to memory. Compilers peel and unroll such loops, so that count is left to
+//! [`schedule`](super::schedule).
+
+use warpfit_core::Axis;
+
+use super::poly::Poly;
+use super::schedule::{Effect, Schedule};
+use super::terms::{BLOCK, Shape, Term, Terms};
+use super::{Kernel, space_of};
+use crate::graph::{Action, Id, Int, Op, Space};
+
+/// A kernel with more is not a plain stride loop.
+const MAX_LOOPS: usize = 16;
+const MAX_WRITES: usize = 1024;
+
+pub(super) fn is_proved(
+    kernel: &Kernel,
+    axis: Axis,
+    marks: [&[bool]; 2],
+    has_whole_warps: bool,
+) -> bool {
+    if !kernel.conditions.keys().any(|&start| marks[1][start]) || kernel.writes.len() > MAX_WRITES {
+        return false;
+    }
+    let terms = Terms::new(kernel, axis, marks, has_whole_warps);
+    terms.stride_loops.len() <= MAX_LOOPS
+        && Proof { terms, by_block: marks[0], schedules: Vec::new(), sums: Vec::new() }
+            .run()
+            .is_some()
+}
+
+struct Proof<'k> {
+    terms: Terms<'k>,
+    by_block: &'k [bool],
+    /// One for each test, such as `i < n`.
+    schedules: Vec<Schedule>,
+    /// The writes that add up what the loops found, each with that value.
+    sums: Vec<(Id, Poly)>,
+}
+
+fn require(condition: bool) -> Option<()> {
+    condition.then_some(())
+}
+
+impl Proof<'_> {
+    fn run(mut self) -> Option<()> {
+        for start in self.terms.stride_loops.clone() {
+            self.add_loop(start)?;
+        }
+        for &write in &self.terms.kernel.writes {
+            self.add_write(write)?;
+        }
+        let mut pending: Vec<Poly> = self.sums.iter().map(|(_, value)| value.clone()).collect();
+        let mut followed = Vec::new();
+        while let Some(sum) = pending.pop() {
+            self.add_sum(sum, &mut pending, &mut followed)?;
+        }
+        self.check_assumptions()?;
+        require(self.schedules.iter().all(|schedule| schedule.is_complete(&self.terms)))
+    }
+
+    fn literals(&mut self, conditions: impl Iterator<Item = (Id, bool)>) -> Vec<Poly> {
+        conditions.map(|(id, truth)| self.terms.literal(id, truth)).collect()
+    }
+
+    /// The `n - i` of a condition `i < n` at some position.
+    fn test_of(&self, literal: &Poly) -> Option<Poly> {
+        let atom = literal.atoms().next().filter(|&atom| *literal == Poly::atom(atom))?;
+        match (&self.terms.atoms[atom].term, &self.terms.atoms[atom].shape) {
+            (Term::Apply(Op::Less, room), Shape::At(_)) if room[0].has(BLOCK) => {
+                Some(self.terms.pattern(&room[0]))
+            }
+            _ => None,
+        }
+    }
+
+    fn add_loop(&mut self, start: Id) -> Option<()> {
+        let (kernel, graph) = (self.terms.kernel, self.terms.graph());
+        let conditions = || {
+            kernel.conditions[&start]
+                .iter()
+                .copied()
+                .chain(graph.conjuncts(graph[start].args[0], true))
+        };
+        let mut literals = self.literals(conditions());
+        let (test, (compare, _)) = literals
+            .iter()
+            .zip(conditions())
+            .find_map(|(own, id)| Some((self.test_of(own)?, id)))?;
+        // Compared as unsigned, an index that starts below 0 ends the loop of its block alone.
+        for &side in &graph[compare].args {
+            let poly = self.terms.poly(side);
+            let is_unsigned =
+                matches!(graph[side].op, Op::Read { int: Int { is_signed: false, .. }, .. });
+            require(
+                !(is_unsigned && poly.has(BLOCK) && poly.terms().iter().any(|term| term.1 < 0)),
+            )?;
+        }
+        // A condition that only a later turn must meet would have to be the same in the first.
+        let entry = literals.split_off(kernel.conditions[&start].len());
+        literals.retain(|own| !entry.contains(own));
+        literals.extend(entry.into_iter().filter(|own| self.terms.shape(own) != Shape::Free));
+        let at = match self.schedules.iter().position(|schedule| schedule.test == test) {
+            Some(at) => at,
+            None => {
+                self.schedules.push(Schedule::new(&self.terms, test)?);
+                self.schedules.len() - 1
+            }
+        };
+        self.schedules[at].add_loop(start, literals);
+        Some(())
+    }
+
+    fn add_write(&mut self, write: Id) -> Option<()> {
+        let graph = self.terms.graph();
+        let (Op::Access(space, action), &[guard, address, value]) =
+            (graph[write].op, &graph[write].args[..])
+        else {
+            return None;
+        };
+        let within = self.terms.stride_loop_around(write);
+        let payload = [address, value].map(|id| self.terms.poly(id));
+        let [place, content] = payload.each_ref().map(|poly| self.terms.shape(poly));
+        let mut literals = self.literals(graph.conjuncts(guard, true));
+        let mut shape = place.clone().join(content.clone());
+        // The loops around it decide how often it happens.
+        for start in graph.loops_around(write).filter(|&own| Some(own) != within) {
+            shape = shape.join(self.turns_shape(start));
+        }
+        let is_unguarded = literals.iter().all(|own| self.terms.shape(own) == Shape::Free);
+        if within.is_none() && is_unguarded && place == Shape::Free && shape == content {
+            let is_local = !space.may_be_global();
+            if content == Shape::Mixed
+                && (action == Action::AtomicAdd || is_local && action == Action::Store)
+            {
+                self.sums.push((write, payload[1].clone()));
+                return Some(());
+            }
+            // Every block stores the same.
+            let is_loaded = |atom: usize| {
+                !matches!(
+                    self.terms.atoms[atom].term,
+                    Term::Apply(Op::Input(_) | Op::Builtin(..), _)
+                )
+            };
+            return require(
+                content == Shape::Free
+                    && (is_local || action == Action::Store && !payload[1].atoms().any(is_loaded)),
+            );
+        }
+        // Which of several blocks stores last depends on the grid.
+        require(
+            !space.may_be_global()
+                || action != Action::Store
+                || content == Shape::Free
+                || self.by_block[address],
+        )?;
+
+        let is_test = |own: &Poly| {
+            self.test_of(own)
+                .and_then(|test| self.schedules.iter().position(|own| own.test == test))
+        };
+        let at = match within {
+            Some(start) => self.schedules.iter().position(|schedule| schedule.has_loop(start)),
+            None => literals.iter().find_map(is_test),
+        }?;
+        if shape == Shape::Free {
+            let others = literals
+                .iter()
+                .filter(|own| is_test(own) != Some(at))
+                .map(|own| self.terms.shape(own));
+            shape =
+                others.into_iter().find(|own| matches!(own, Shape::At(_))).unwrap_or(Shape::Free);
+        }
+        require(shape != Shape::Mixed)?;
+        let is_own = |own: &mut Poly| {
+            is_test(own) != Some(at) && shape.clone().join(self.terms.shape(own)) == shape
+        };
+        let mut own: Vec<Poly> =
+            literals.extract_if(.., is_own).map(|own| self.terms.pattern(&own)).collect();
+        own.sort();
+        own.dedup();
+        own.extend(payload.iter().map(|poly| self.terms.pattern(poly)));
+        let position = match shape {
+            Shape::At(position) => Some(position),
+            _ => None,
+        };
+        self.schedules[at].add_effect(Effect {
+            within,
+            kind: (graph[write].op, own),
+            position,
+            conditions: literals,
+        });
+        Some(())
+    }
+
+    /// What the number of turns of a loop depends on.
+    fn turns_shape(&mut self, start: Id) -> Shape {
+        let literals = self.literals(self.terms.kernel.conditions[&start].iter().copied());
+        literals.iter().fold(Shape::Free, |shape, own| shape.join(self.terms.shape(own)))
+    }
+
+    /// Follows a sum back through shuffles, scratch memory and other loops, all of which must keep
+    /// it linear, to the variables of the stride loops.
+    fn add_sum(
+        &mut self,
+        sum: Poly,
+        pending: &mut Vec<Poly>,
+        followed: &mut Vec<usize>,
+    ) -> Option<()> {
+        let graph = self.terms.graph();
+        let mut atoms: Vec<_> = sum.atoms().collect();
+        while let Some(atom) = atoms.pop() {
+            if self.terms.atoms[atom].shape != Shape::Mixed || followed.contains(&atom) {
+                continue;
+            }
+            followed.push(atom);
+            match self.terms.atoms[atom].term.clone() {
+                Term::Apply(Op::Collective { kind, .. }, operands) => {
+                    require(
+                        kind.is_shuffle()
+                            && operands[1..].iter().all(|own| self.terms.shape(own) == Shape::Free),
+                    )?;
+                    pending.push(operands[0].clone());
+                }
+                Term::Scratch(id) => {
+                    let address = self.terms.poly(graph[graph[id].args[0]].args[1]);
+                    require(self.terms.shape(&address) == Shape::Free)?;
+                    self.holds_only_sums(space_of(graph, graph[id].args[0])?)?;
+                }
+                Term::State(id) => {
+                    let (values, start) =
+                        ([0, 1].map(|at| self.terms.poly(graph[id].args[at])), graph[id].args[2]);
+                    if self.terms.stride_loops.contains(&start) {
+                        atoms.extend(values.iter().flat_map(Poly::atoms));
+                        self.schedules.first_mut()?.add_variable(start, atom, values);
+                    } else {
+                        require(self.turns_shape(start) == Shape::Free)?;
+                        pending.extend(values);
+                    }
+                }
+                _ => {}
+            }
+        }
+        self.schedules.first_mut().map(|schedule| schedule.add_sum(sum))
+    }
+
+    fn holds_only_sums(&mut self, space: Space) -> Option<()> {
+        let graph = self.terms.graph();
+        require(self.writes_to(space).into_iter().all(|write| {
+            match self.terms.stride_loop_around(write) {
+                Some(_) => matches!(graph[write].op, Op::Access(_, Action::AtomicAdd)),
+                None => {
+                    graph.constant(graph[write].args[2]) == Some(0)
+                        || self.sums.iter().any(|sum| sum.0 == write)
+                }
+            }
+        }))
+    }
+
+    fn writes_to(&self, space: Space) -> Vec<Id> {
+        let overlaps = |&write: &Id| {
+            space_of(self.terms.graph(), write)
+                .is_some_and(|own| own.may_be_scratch() && own.overlaps(space))
+        };
+        self.terms.kernel.writes.iter().copied().filter(overlaps).collect()
+    }
+
+    /// Inner loops and scratch memory were taken to be at the position of their stride loop.
+    fn check_assumptions(&mut self) -> Option<()> {
+        let (graph, mut atom, mut checked) = (self.terms.graph(), 0, Vec::new());
+        while let Some(known) = self.terms.atoms.get(atom) {
+            atom += 1;
+            let (assumed @ Shape::At(_), Term::Turns(id) | Term::State(id) | Term::Scratch(id)) =
+                (known.shape.clone(), known.term.clone())
+            else {
+                continue;
+            };
+            let (mut values, mut shape) = (Vec::new(), assumed.clone());
+            match graph[id].op {
+                Op::Loop => shape = shape.join(self.turns_shape(id)),
+                Op::Carried => {
+                    values.extend(graph.operands(id));
+                    shape = shape.join(self.turns_shape(graph[id].args[2]));
+                }
+                _ => {
+                    let (access, start) = (graph[id].args[0], self.terms.stride_loop_around(id)?);
+                    let key = (space_of(graph, access)?, start);
+                    values.push(graph[access].args[1]);
+                    if !checked.contains(&key) {
+                        checked.push(key);
+                        self.starts_afresh(key.0, start)?;
+                    }
+                }
+            }
+            for value in values {
+                let poly = self.terms.poly(value);
+                shape = shape.join(self.terms.shape(&poly));
+            }
+            require(shape == assumed)?;
+        }
+        Some(())
+    }
+
+    /// Whether no turn can depend on what an earlier one left in scratch memory. Any position is
+    /// some block's first, so that is so if nothing is stored before the loop, and a barrier parts
+    /// the last loads of a turn from the first stores of the next.
+    fn starts_afresh(&self, space: Space, start: Id) -> Option<()> {
+        let graph = self.terms.graph();
+        let (end, writes) = (graph[start].args[1], self.writes_to(space));
+        require(
+            writes
+                .iter()
+                .all(|&write| write > start && (write < end || graph[start].within.is_none())),
+        )?;
+        let barriers = || (start..end).filter(|&id| graph[id].op == Op::Barrier);
+        let (first, last) =
+            (barriers().next().unwrap_or(end), barriers().next_back().unwrap_or(start));
+        let ones = graph.possible_ones();
+        let span = |access: Id| {
+            let (mut pending, mut low, mut high) = (vec![graph[access].args[1]], 0_i128, 16);
+            for _ in 0..64 {
+                match pending.pop().map(|id| (id, graph[id].op)) {
+                    None => return (low, high),
+                    Some((id, Op::Add)) => pending.extend(&graph[id].args),
+                    Some((_, Op::Constant(offset))) => (low, high) = (low + offset, high + offset),
+                    Some((_, Op::Variable(_))) => {}
+                    Some((id, _)) if ones[id] < 1 << 24 => high += i128::from(ones[id]),
+                    Some(_) => break,
+                }
+            }
+            (i128::MIN, i128::MAX)
+        };
+        let loads = graph.accesses(|own, action| {
+            own.overlaps(space) && own != Space::Local && action == Action::Load
+        });
+        let loads: Vec<_> = loads.filter(|id| (last..end).contains(id)).map(span).collect();
+        let mut stores = writes.into_iter().filter(|&write| write < first).map(span);
+        require(stores.all(|store| loads.iter().all(|load| store.1 <= load.0 || load.1 <= store.0)))
+    }
+}

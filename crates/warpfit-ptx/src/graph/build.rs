@@ -1,0 +1,205 @@
+//! Adds nodes: folds what is constant, and gives equal expressions one node.
+
+use foldhash::HashMap;
+use smallvec::SmallVec;
+
+use super::{Builtin, FALSE, Graph, Id, Int, Misfit, Node, Op, TRUE, ZERO};
+use crate::source::Site;
+
+pub(crate) struct Builder {
+    pub graph: Graph,
+    pub site: Site,
+    pub within: Option<Id>,
+    known: HashMap<(Op, SmallVec<[Id; 3]>), Id>,
+}
+
+impl Builder {
+    pub fn new(graph: Graph) -> Self {
+        let mut builder =
+            Self { graph, site: Site::default(), within: None, known: HashMap::default() };
+        // In the order of `FALSE`, `TRUE` and `UNDEFINED`.
+        builder.constant(0);
+        builder.constant(1);
+        builder.push(Op::Opaque(0, Int::signed(64)), &[]);
+        builder
+    }
+
+    /// A node of its own, even if there is one like it.
+    pub fn push(&mut self, op: Op, args: &[Id]) -> Id {
+        self.graph.nodes.push(Node { op, args: args.into(), site: self.site, within: self.within });
+        self.graph.nodes.len() - 1
+    }
+
+    pub fn pure(&mut self, op: Op, args: &[Id]) -> Id {
+        let next = self.graph.nodes.len();
+        let id = *self.known.entry((op, args.into())).or_insert(next);
+        if id == next { self.push(op, args) } else { id }
+    }
+
+    pub fn constant(&mut self, value: i128) -> Id {
+        self.pure(Op::Constant(value), &[])
+    }
+
+    /// An operation on two integers.
+    pub fn binary(&mut self, op: Op, a: Id, b: Id) -> Id {
+        let (left, right) = (self.graph.constant(a), self.graph.constant(b));
+        let folded = left.zip(right).and_then(|(a, b)| op.apply(a, b));
+        if let Some(value) = folded.filter(|value| value.unsigned_abs() < 1 << 100) {
+            return self.constant(value);
+        }
+        let commutes = !matches!(op, Op::Div | Op::Rem | Op::Floor | Op::Less);
+        match (op, right) {
+            (_, None) if commutes && left.is_some() => self.binary(op, b, a),
+            (Op::Add | Op::Or | Op::Xor, Some(0)) | (Op::And, Some(-1)) => a,
+            (Op::Mul | Op::Div | Op::Floor, Some(1)) => a,
+            (Op::Mul | Op::And, Some(0)) => ZERO,
+            (Op::Xor, Some(-1)) => self.subtract(b, a),
+            (Op::And, Some(mask)) if self.is_choice(a) => self.map_choice(a, |value| value & mask),
+            _ => self.pure(op, &[a, b]),
+        }
+    }
+
+    pub fn with(&mut self, op: Op, a: Id, constant: i128) -> Id {
+        let b = self.constant(constant);
+        self.binary(op, a, b)
+    }
+
+    pub fn subtract(&mut self, a: Id, b: Id) -> Id {
+        let negated = self.with(Op::Mul, b, -1);
+        self.binary(Op::Add, a, negated)
+    }
+
+    /// A shift by more than any width is the same as one by 64.
+    pub fn pow2(&mut self, amount: Id) -> Id {
+        let amount = self.read(amount, Int::unsigned(32), Misfit::Meant, false);
+        match self.graph.constant(amount) {
+            Some(amount) => self.constant(1 << amount.min(64)),
+            None => self.pure(Op::Pow2, &[amount]),
+        }
+    }
+
+    pub fn read(&mut self, value: Id, int: Int, misfit: Misfit, reduces: bool) -> Id {
+        let misfit = match (self.graph[value].op, misfit) {
+            (Op::Constant(value), _) => return self.constant(int.wrap(value)),
+            _ if self.is_choice(value) => return self.map_choice(value, |value| int.wrap(value)),
+            (Op::Builtin(Builtin::Thread | Builtin::BlockDim, _) | Op::WarpSize | Op::Lane, _)
+                if int.bits >= 16 =>
+            {
+                return value;
+            }
+            _ if int.bits <= 8 || int.bits == 64 => Misfit::Meant,
+            (_, Misfit::Difference) if int.bits < 32 => Misfit::Meant,
+            (_, Misfit::Wraps | Misfit::WrapsUnlessNegative) if int.bits < 32 => Misfit::Doubtful,
+            // -1 is a usual way to pass the largest unsigned number.
+            (Op::Input(_), Misfit::Wraps) => Misfit::WrapsUnlessNegative,
+            _ => misfit,
+        };
+        self.pure(Op::Read { int, misfit, reduces }, &[value])
+    }
+
+    /// Whether two integers of this many bits are equal.
+    pub fn equal(&mut self, a: Id, b: Id, bits: u8) -> Id {
+        let int = Int::unsigned(bits);
+        if let Some(other) = self.graph.constant(b).filter(|_| self.is_choice(a)) {
+            let truths = self.map_choice(a, |value| (int.wrap(value) == int.wrap(other)).into());
+            return match self.graph[truths].args[..] {
+                [condition, then, _] if then == TRUE => condition,
+                [condition, ..] => self.not(condition),
+                [] => truths,
+            };
+        }
+        let difference = self.subtract(a, b);
+        let int = Int { is_signed: bits == 64, ..int };
+        let difference = self.read(difference, int, Misfit::Difference, false);
+        match self.graph.constant(difference) {
+            Some(value) => self.constant((value == 0).into()),
+            None => self.pure(Op::IsZero, &[difference]),
+        }
+    }
+
+    pub fn not(&mut self, a: Id) -> Id {
+        match self.graph[a].op {
+            Op::Constant(value) => self.constant((value == 0).into()),
+            Op::Not => self.graph[a].args[0],
+            _ => self.pure(Op::Not, &[a]),
+        }
+    }
+
+    pub fn both(&mut self, a: Id, b: Id) -> Id {
+        self.connect(Op::Both, FALSE, a, b)
+    }
+
+    pub fn either(&mut self, a: Id, b: Id) -> Id {
+        self.connect(Op::Either, TRUE, a, b)
+    }
+
+    /// `decisive` is the truth of one side that settles the result.
+    fn connect(&mut self, op: Op, decisive: Id, a: Id, b: Id) -> Id {
+        let negates = |a: Id, b: Id| self.graph[a].op == Op::Not && self.graph[a].args[0] == b;
+        if a == decisive || b == decisive || negates(a, b) || negates(b, a) {
+            decisive
+        } else if a == b || b <= TRUE {
+            a
+        } else if a <= TRUE {
+            b
+        } else {
+            self.pure(op, &[a, b])
+        }
+    }
+
+    pub fn select(&mut self, condition: Id, then: Id, otherwise: Id) -> Id {
+        match self.graph[condition].op {
+            _ if condition == TRUE || then == otherwise => then,
+            _ if condition == FALSE => otherwise,
+            Op::Not => self.select(self.graph[condition].args[0], otherwise, then),
+            _ => self.pure(Op::Select, &[condition, then, otherwise]),
+        }
+    }
+
+    /// As [`select`](Self::select), between two conditions.
+    pub fn select_truth(&mut self, condition: Id, then: Id, otherwise: Id) -> Id {
+        if then == otherwise {
+            return then;
+        }
+        let negated = self.not(condition);
+        let first = if then == TRUE { condition } else { self.both(condition, then) };
+        let second = if then == TRUE { otherwise } else { self.both(negated, otherwise) };
+        self.either(first, second)
+    }
+
+    /// Whether it selects between two constants, as a `bool` in an integer register does.
+    fn is_choice(&self, id: Id) -> bool {
+        let node = &self.graph[id];
+        node.op == Op::Select
+            && node.args[1..].iter().all(|&arg| self.graph.constant(arg).is_some())
+    }
+
+    fn map_choice(&mut self, choice: Id, map: impl Fn(i128) -> i128) -> Id {
+        let args = self.graph[choice].args.clone();
+        let [then, otherwise] = [1, 2].map(|at| {
+            let value = self.graph.constant(args[at]).unwrap_or_default();
+            self.constant(map(value))
+        });
+        self.select(args[0], then, otherwise)
+    }
+}
+
+impl Op {
+    /// The exact result of an operation on two integers, if there is one.
+    pub fn apply(self, a: i128, b: i128) -> Option<i128> {
+        match self {
+            Self::Add => a.checked_add(b),
+            Self::Mul => a.checked_mul(b),
+            Self::And => Some(a & b),
+            Self::Or => Some(a | b),
+            Self::Xor => Some(a ^ b),
+            Self::Div => a.checked_div(b),
+            Self::Rem => a.checked_rem(b),
+            Self::Floor => a.checked_div_euclid(b),
+            Self::Min => Some(a.min(b)),
+            Self::Max => Some(a.max(b)),
+            Self::Less => Some((a < b).into()),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! Remembers regions of launches, so that sizes which change on every call cost no proof.
+
+use std::sync::{PoisonError, RwLock};
+
+use warpfit_core::reading::{Outcome, Sizes};
+use warpfit_core::{Axis, Dim3};
+
+use super::prove::{Proof, prove};
+use super::range::Range;
+use super::{Launch, Overflow, Region};
+
+const MAX_REGIONS: usize = 48;
+/// A size that has changed is taken this many bits further, by the first that can be proved.
+const GROWTH: [u32; 7] = [32, 16, 8, 4, 2, 1, 0];
+
+/// The newest first.
+#[derive(Default)]
+pub(super) struct Memo(RwLock<Vec<Entry>>);
+
+struct Entry {
+    /// As it was given, even to a kernel that requires another.
+    block: Dim3,
+    region: Region,
+    outcome: Outcome,
+}
+
+fn is_in(range: Range, value: i128) -> bool {
+    range.low <= value && value <= range.high
+}
+
+impl Overflow {
+    #[inline]
+    pub(super) fn recall(&self, sizes: Sizes) -> Option<Outcome> {
+        let entries = self.memo.0.read().unwrap_or_else(PoisonError::into_inner);
+        let covers = |Entry { block, region, .. }: &&Entry| {
+            let mut values = self.program.inputs.iter().zip(&region.values);
+            *block == sizes.block
+                && Axis::ALL
+                    .iter()
+                    .all(|&axis| is_in(region.grid[axis as usize], sizes.grid[axis].into()))
+                && values.all(|(input, range)| match (range, sizes.arguments.value(input)) {
+                    (Some(range), Some(value)) => is_in(*range, value),
+                    (range, value) => range.is_none() && value.is_none(),
+                })
+        };
+        entries.iter().find(covers).map(|entry| entry.outcome.clone())
+    }
+
+    #[cold]
+    pub(super) fn learn(&self, sizes: Sizes) -> Outcome {
+        let launch = self.launch(sizes);
+        let outcome = self.decide(&launch);
+        let entries = self.memo.0.read().unwrap_or_else(PoisonError::into_inner);
+        let last = entries
+            .iter()
+            .find(|entry| entry.block == sizes.block)
+            .map(|entry| entry.region.clone());
+        drop(entries);
+        let wider = last.and_then(|last| self.widen(&launch, &last, &outcome));
+        let (region, known) = wider.unwrap_or_else(|| (launch.region(), outcome.clone()));
+        let mut entries = self.memo.0.write().unwrap_or_else(PoisonError::into_inner);
+        entries.truncate(MAX_REGIONS - 1);
+        entries.insert(0, Entry { block: sizes.block, region, outcome: known });
+        outcome
+    }
+
+    /// A region around `launch` in the sizes that have changed since `last`.
+    fn widen(
+        &self,
+        launch: &Launch,
+        last: &Region,
+        outcome: &Outcome,
+    ) -> Option<(Region, Outcome)> {
+        let around = |bits: u32, is_near: bool| {
+            let widen = |value: i128, last: Option<Range>, most: i128| {
+                if last == Some(Range::of(value)) {
+                    return Range::of(value);
+                }
+                let (size, least) = (value.abs(), if is_near { value.abs() * 3 / 4 } else { 1 });
+                let high = match bits {
+                    0 => size + size / 8,
+                    _ => size.max(8) << bits,
+                };
+                Range::new(least.min(size), high.min(most).max(size))
+                    .times(Range::of(if value < 0 { -1 } else { 1 }))
+            };
+            let grid =
+                [(Axis::X, i32::MAX), (Axis::Y, 65_535), (Axis::Z, 65_535)].map(|(axis, most)| {
+                    let range = widen(
+                        launch.grid[axis].into(),
+                        Some(last.grid[axis as usize]),
+                        most.into(),
+                    );
+                    Range::new(range.low.max(1), range.high)
+                });
+            let values = launch.values.iter().zip(&last.values).zip(&self.program.inputs);
+            let values = values.map(|((value, last), input)| {
+                let bits = 8 * input.bytes - usize::from(input.is_signed != Some(false));
+                value.map(|value| widen(value, *last, (1 << bits) - 1))
+            });
+            Region { grid, block: launch.block, values: values.collect() }
+        };
+        if let Outcome::Wraps(_) = outcome {
+            return None;
+        }
+        let tries = GROWTH.map(|bits| (bits, false)).into_iter().chain([(0, true)]);
+        let mut regions = tries.map(|(bits, is_near)| around(bits, is_near));
+        let is_proved =
+            |region: &Region| matches!(prove(&self.program, region, false), Proof::Holds);
+        if *outcome == Outcome::Safe
+            && let Some(region) = regions.find(is_proved)
+        {
+            return Some((region, Outcome::Safe));
+        }
+        // Indices grow with the sizes, so where the largest launch shows no wrap, none is looked for.
+        let is_quiet = |region: &Region| {
+            let [x, y, z] = region.grid.map(|range| range.high as u64);
+            let end = |range: Range| if range.low < 0 { range.low } else { range.high };
+            let values = region.values.iter().map(|range| range.map(end)).collect();
+            !self.wraps(&Launch { grid: Dim3::new(x, y, z), block: region.block, values })
+        };
+        let quiet = [(2, false), (0, true)]
+            .into_iter()
+            .map(|(bits, is_near)| around(bits, is_near))
+            .find(is_quiet);
+        quiet.map(|region| (region, Outcome::Unknown))
+    }
+}

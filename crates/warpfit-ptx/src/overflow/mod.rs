@@ -1,0 +1,130 @@
+//! Whether an index of a launch wraps.
+//!
+//! A launch *wraps* if some thread accesses other global memory than it would with exact integers.
+//! Two engines decide that, and neither guesses:
+//!
+//! - The prover shows that, with exact integers, every value fits the type that it is read as,
+//!   wherever an access depends on it. The hardware then does the same.
+//! - The witness runs single threads both ways, and compares their accesses.
+
+mod atoms;
+mod eliminate;
+mod form;
+mod loops;
+mod memo;
+mod model;
+mod program;
+mod prove;
+mod query;
+mod range;
+mod sizes;
+mod skip;
+mod witness;
+mod words;
+
+use std::fmt;
+use std::sync::Arc;
+
+use warpfit_core::reading::{Indices, Input, Outcome, SafeSize, Sizes};
+use warpfit_core::{Axis, Dim3};
+
+use crate::graph::Graph;
+use crate::source::Sources;
+use memo::Memo;
+use program::Program;
+use prove::Proof;
+use range::Range;
+
+pub(crate) struct Overflow {
+    program: Program,
+    sources: Arc<Sources>,
+    memo: Memo,
+}
+
+/// One launch.
+#[derive(Clone, Debug)]
+struct Launch {
+    grid: Dim3,
+    block: Dim3,
+    /// For each of the program's inputs.
+    values: Vec<Option<i128>>,
+}
+
+/// Every launch whose sizes lie within some ranges.
+#[derive(Clone, Debug)]
+struct Region {
+    grid: [Range; 3],
+    block: Dim3,
+    values: Vec<Option<Range>>,
+}
+
+impl Launch {
+    fn region(&self) -> Region {
+        Region {
+            grid: [Axis::X, Axis::Y, Axis::Z].map(|axis| Range::of(self.grid[axis].into())),
+            block: self.block,
+            values: self.values.iter().map(|value| value.map(Range::of)).collect(),
+        }
+    }
+}
+
+impl Overflow {
+    pub fn of(graph: &Graph, sources: Arc<Sources>) -> Self {
+        Self { program: Program::of(graph), sources, memo: Memo::default() }
+    }
+
+    fn launch(&self, Sizes { grid, block, arguments }: Sizes) -> Launch {
+        let required = self.program.graph.required_block;
+        let block = required.map_or(block, |[x, y, z]| Dim3::new(x.into(), y.into(), z.into()));
+        // No parameter is wider, and larger numbers would overflow the prover's own.
+        let value = |input| arguments.value(input).filter(|value| value.unsigned_abs() >> 64 == 0);
+        Launch { grid, block, values: self.program.inputs.iter().map(value).collect() }
+    }
+
+    fn decide(&self, launch: &Launch) -> Outcome {
+        if launch.grid.product() == 0 || launch.block.product() == 0 {
+            return Outcome::Unknown;
+        }
+        let suspects = match prove::prove(&self.program, &launch.region(), true) {
+            Proof::Holds if self.program.graph.gap.is_none() => return Outcome::Safe,
+            Proof::Holds => return Outcome::Unknown,
+            Proof::Fails(suspects) => suspects,
+        };
+        match witness::find(&self.program, launch, suspects) {
+            Some(witness) => Outcome::Wraps(Box::new(self.describe(witness))),
+            None => Outcome::Unknown,
+        }
+    }
+
+    fn wraps(&self, launch: &Launch) -> bool {
+        matches!(self.decide(launch), Outcome::Wraps(_))
+    }
+}
+
+impl Indices for Overflow {
+    fn inputs(&self) -> &[Input] {
+        &self.program.inputs
+    }
+
+    fn judge(&self, launch: Sizes<'_>) -> Outcome {
+        self.decide(&self.launch(launch))
+    }
+
+    fn judge_often(&self, launch: Sizes<'_>) -> Outcome {
+        self.recall(launch).unwrap_or_else(|| self.learn(launch))
+    }
+
+    fn safe_size(&self, launch: Sizes<'_>) -> Option<SafeSize> {
+        self.largest_below(&self.launch(launch))
+    }
+
+    fn most_blocks(&self, launch: Sizes<'_>, axis: Axis) -> Option<u64> {
+        self.headroom(&self.launch(launch), axis)
+    }
+}
+
+impl fmt::Debug for Overflow {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Overflow({} nodes)", self.program.graph.nodes.len())
+    }
+}
