@@ -14,6 +14,8 @@ pub mod amd;
 pub mod binary;
 #[cfg(feature = "amd")]
 mod bytes;
+#[cfg(feature = "binary")]
+pub mod code;
 mod error;
 #[cfg(feature = "amd")]
 mod extent;
