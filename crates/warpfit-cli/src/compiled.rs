@@ -3,13 +3,16 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use warpfit_formats::binary::Binary;
+use warpfit::Arch;
+use warpfit::reading::Reading;
+use warpfit_formats::binary::{self, Binary, Form};
+use warpfit_formats::code::Program;
 use warpfit_formats::input::Input;
 
 use crate::progress::read_input;
 
 /// Reads a file that must hold compiled kernels.
-pub fn read(path: &Path) -> Result<Binary> {
+pub fn read(path: &Path) -> Result<(Binary, Program)> {
     let shown = path.display();
     if path.is_dir() {
         bail!(
@@ -17,7 +20,10 @@ pub fn read(path: &Path) -> Result<Binary> {
         );
     }
     let what = match read_input(path).with_context(|| format!("cannot read {shown}"))? {
-        Input::Binary(binary) => return Ok(binary),
+        Input::Binary(mut binary) => {
+            let program = Program::new(std::mem::take(&mut binary.image)).beside(path);
+            return Ok((binary, program));
+        }
         Input::Triton(_) => {
             "Triton's metadata: name the .cubin or .hsaco beside it, or give their folder"
         }
@@ -25,4 +31,16 @@ pub fn read(path: &Path) -> Result<Binary> {
         Input::Records(_) => "a file of launch records, not compiled code: give it",
     };
     bail!("{shown} is {what} to `warpfit port`")
+}
+
+/// What the code of `build` shows, or why there is none to read.
+pub fn reading(
+    program: &Program,
+    build: &binary::Kernel,
+    gpu: Option<Arch>,
+) -> Result<Reading, String> {
+    if build.form == Form::CodeObject {
+        return Err("AMD code is not read; the PTX of a CUDA build of the kernel can be".to_owned());
+    }
+    program.read(&build.name, gpu)
 }

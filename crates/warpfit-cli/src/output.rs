@@ -3,12 +3,9 @@
 use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
 
-use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result};
 use serde::Serialize;
-pub use warpfit_port::style::{ERROR, GOOD, HEADING, WARNING};
-
-pub const LABEL: Style = AnsiColor::Cyan.on_default().bold();
+pub use warpfit_port::style::{ERROR, GOOD, HEADING, LABEL, WARNING};
 
 /// A reader that has gone, as `head` does, is no error: the rest is dropped, and the status stands.
 pub struct Output {

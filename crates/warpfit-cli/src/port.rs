@@ -40,7 +40,7 @@ pub struct Args {
     /// Leave out the kernels listed in a file, one a line; lines that start with # are comments
     #[arg(long, value_name = "FILE")]
     ignore_file: Vec<PathBuf>,
-    /// Switch off a policy rule: threads-per-launch or empty-grid
+    /// Switch off a policy rule: threads-per-launch, empty-grid, index-width or contract
     #[arg(long, value_name = "RULE", value_delimiter = ',', value_parser = parse_policy_rule)]
     allow: Vec<Rule>,
     /// List every kernel, replaced ones too

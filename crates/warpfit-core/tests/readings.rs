@@ -1,5 +1,7 @@
 //! What a reading may be used for, with index arithmetic that is small enough to check by eye.
 
+#![cfg(test)]
+
 use std::sync::Arc;
 
 use warpfit_core::reading::{

@@ -52,7 +52,7 @@ fn read_content<'a>(mut source: impl Read + 'a) -> Result<Input<'a>> {
     source.by_ref().take(HEAD_BYTES as u64).read_to_end(&mut bytes)?;
     if binary::is_binary(&bytes) {
         source.read_to_end(&mut bytes)?;
-        return binary::read(&bytes).map(Input::Binary);
+        return binary::read(&bytes).map(|found| Input::Binary(Binary { image: bytes, ..found }));
     }
     if let Some(advice) = advice::for_database(&bytes) {
         return Err(advice);
@@ -83,7 +83,8 @@ fn read_content<'a>(mut source: impl Read + 'a) -> Result<Input<'a>> {
                 )));
             }
         }
-        Ok(Input::Binary(Binary { kernels: binary::read_ptx(&head)?, unread: Vec::new() }))
+        let kernels = binary::read_ptx(&head)?;
+        Ok(Input::Binary(Binary { kernels, unread: Vec::new(), image: head.into_bytes() }))
     } else {
         // The program that was profiled may print JSON of its own before the table.
         let has_table = head.contains("==PROF==")

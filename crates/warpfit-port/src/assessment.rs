@@ -1,9 +1,10 @@
 //! What `port` concludes about one kernel. Each field is a JSON key.
 
 use serde::Serialize;
-use warpfit_core::{Grouped, Headroom, Rule, Violation};
+use warpfit_core::{Grouped, Headroom, Rule, Violation, Warning};
 
 use crate::owner::Owner;
+use crate::reading::ShownReading;
 
 /// What becomes of a kernel on the target, in the order in which they need attention.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -45,6 +46,13 @@ pub struct Assessment {
     pub violations: Vec<Finding>,
     /// Limits that are broken only if the target's compiler or framework chooses as the source's did.
     pub forecasts: Vec<Finding>,
+    /// What its code gives cause for. They do not change the verdict.
+    pub warnings: Vec<Warning>,
+    /// What its PTX shows, whatever the launch.
+    pub reading: Option<ShownReading>,
+    /// Why its compiled code gave no reading.
+    #[serde(skip)]
+    pub unread: Option<String>,
     /// What prevents `fits`, apart from the forecasts.
     pub undecided: Vec<String>,
     pub notes: Vec<String>,
@@ -91,6 +99,20 @@ impl Assessment {
         })
     }
 
+    /// The warnings that call for a change. One that only names the size at which an index would
+    /// wrap holds for most kernels, and must not bury these.
+    pub fn alarms(&self) -> impl Iterator<Item = &Warning> + Clone {
+        let condition = self.reading.as_ref().and_then(ShownReading::condition);
+        self.warnings.iter().filter(move |&warning| Some(warning) != condition)
+    }
+
+    /// When an index wraps, in a line, unless each launch has decided that.
+    pub fn condition(&self) -> Option<String> {
+        let condition = self.reading.as_ref()?.condition()?;
+        let is_open = self.launches_with_geometry == 0 || self.warnings.contains(condition);
+        is_open.then(|| ShownReading::brief(condition))
+    }
+
     /// Sorts what needs action first: the user's own and most launched kernels, then the nearest limits.
     pub fn rank(&self) -> impl Ord + use<> {
         let only_needs_a_build =
@@ -104,6 +126,7 @@ impl Assessment {
             self.verdict,
             only_needs_a_build,
             self.forecasts.is_empty(),
+            self.alarms().next().is_none(),
             room.to_bits(),
             self.owner,
             std::cmp::Reverse(self.launches),

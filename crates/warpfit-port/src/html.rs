@@ -3,6 +3,8 @@
 use std::fmt;
 use std::io::{self, Write};
 
+use warpfit_core::reading::Place;
+
 use crate::assessment::{Assessment, Finding, Verdict};
 use crate::names::printable;
 use crate::report::{Report, counted};
@@ -127,14 +129,28 @@ fn card(out: &mut dyn Write, kernel: &Assessment, smem_limit: u64) -> io::Result
         .try_for_each(|violation| finding(out, violation, Verdict::Fails))?;
     Assessment::distinct(&kernel.forecasts)
         .try_for_each(|forecast| finding(out, forecast, Verdict::Unknown))?;
+    for warning in kernel.alarms() {
+        let (rule, message) = (warning.rule, Text(&warning.message));
+        writeln!(out, r#"<p><mark class="unknown">warning: {rule}</mark> {message}</p><dl>"#)?;
+        source(out, warning.place())?;
+        writeln!(out, "<dt>Repair</dt><dd>{}</dd></dl>", Text(warning.help().unwrap_or_default()))?;
+    }
+    let condition = kernel.condition();
     let reasons = kernel
         .undecided
         .iter()
         .filter(|_| kernel.verdict == Verdict::Unknown && kernel.forecasts.is_empty());
     reasons
         .chain(&kernel.notes)
+        .chain(&condition)
         .try_for_each(|line| writeln!(out, r#"<p class="about">{}.</p>"#, Text(line)))?;
     writeln!(out, "</article>")
+}
+
+fn source(out: &mut dyn Write, place: Option<&Place>) -> io::Result<()> {
+    let Some(place) = place else { return Ok(()) };
+    let text = Text(place.text.as_deref().unwrap_or_default().trim());
+    writeln!(out, "<dt>Line</dt><dd>{} <code>{text}</code></dd>", Text(&place.to_string()))
 }
 
 fn finding(out: &mut dyn Write, finding: &Finding, weight: Verdict) -> io::Result<()> {
@@ -146,6 +162,7 @@ fn finding(out: &mut dyn Write, finding: &Finding, weight: Verdict) -> io::Resul
         weight.name(),
         Text(violation.message())
     )?;
+    source(out, violation.place())?;
     let place = finding.place();
     let rows = [
         (if is_certain { "Repair" } else { "Next" }, Some(finding.repair.as_str())),

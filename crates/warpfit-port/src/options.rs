@@ -7,6 +7,7 @@ use crate::evidence::Evidence;
 use crate::judge::Judge;
 use crate::names::{Name, Pattern};
 use crate::owner::Owner;
+use crate::parallel::in_parallel;
 
 /// What the user knows, and the evidence does not show.
 #[derive(Clone, Debug, Default)]
@@ -50,8 +51,11 @@ impl Options {
             // No vendor's library is written in Triton, whatever its name.
             let known = kernel.owner.or(is_triton.then_some(Owner::Yours));
             let owner = stated.or(known.filter(|_| !is_inductors)).unwrap_or(guess);
-            kernels.push(judge.assess(stored, name, owner, is_triton, kernel));
+            kernels.push((stored, name, owner, is_triton, kernel));
         }
+        let kernels = in_parallel(&kernels, |(stored, name, owner, is_triton, kernel)| {
+            judge.assess(stored, name, *owner, *is_triton, kernel)
+        });
         Assessed { kernels, ignored, unmatched }
     }
 }

@@ -78,6 +78,11 @@ impl Report {
         self.kernels.iter().filter(move |kernel| kernel.verdict == verdict)
     }
 
+    /// The kernels whose code calls for a change.
+    pub(crate) fn alarming(&self) -> impl Iterator<Item = &Assessment> + Clone {
+        self.kernels.iter().filter(|kernel| kernel.alarms().next().is_some())
+    }
+
     pub(crate) fn count(&self, verdict: Verdict) -> usize {
         self.with(verdict).count()
     }
@@ -121,6 +126,13 @@ impl Report {
             ),
             _ => format!("No kernel breaks a launch limit of {device}"),
         };
+        let answer = match self.alarming().count() {
+            0 => answer,
+            kernels => format!(
+                "{answer}; the code of {} has warnings",
+                counted(kernels, "kernel", "kernels")
+            ),
+        };
         match self.unreadable.len() {
             0 => answer,
             files => format!("{answer}; {} could not be read", counted(files, "file", "files")),
@@ -148,6 +160,10 @@ impl Report {
                 Grouped(self.launches_with_geometry)
             ));
         }
+        let read = self.kernels.iter().filter(|kernel| kernel.reading.is_some()).count();
+        lines.extend(
+            (read > 0).then(|| format!("{} read from PTX", counted(read, "kernel", "kernels"))),
+        );
         if !self.ignored.is_empty() {
             lines.push(format!(
                 "{} on the ignore list",
@@ -204,8 +220,15 @@ fn blind_spots(target: &Device, evidence: &Evidence, kernels: &[Assessment]) -> 
         .iter()
         .any(|source| source.gpu.lanes != 0 && !source.gpu.crossing(target).is_native());
     let lanes = target.limits().lanes;
+    let but = if any(|kernel| kernel.reading.is_some()) {
+        ", beyond the signs that PTX shows"
+    } else {
+        ""
+    };
+    let unread: Vec<_> = kernels.iter().filter_map(|kernel| kernel.unread.as_deref()).collect();
     let spots = [
-        (true, format!("code that assumes another warp size than {lanes} lanes (shuffles, masks), or uses one vendor's instructions")),
+        (true, format!("code that assumes another warp size than {lanes} lanes (shuffles, masks), or uses one vendor's instructions{but}")),
+        (!unread.is_empty(), format!("the code of {}: {}", counted(unread.len(), "kernel", "kernels"), printable(unread.first().unwrap_or(&"")))),
         (is_elsewhere, format!("registers and compiler-chosen shared memory after a recompile for {}", target.arch())),
         (is_elsewhere && any(|kernel| kernel.owner == Owner::Framework), "the launch shapes that a framework picks on the target".to_owned()),
         (

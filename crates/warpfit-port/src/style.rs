@@ -10,3 +10,6 @@ pub const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 pub const GOOD: Style = AnsiColor::Green.on_default().bold();
 /// Names and titles.
 pub const HEADING: Style = Style::new().bold();
+
+/// The label of a detail, such as `help`.
+pub const LABEL: Style = AnsiColor::Cyan.on_default().bold();

@@ -6,6 +6,7 @@ use anstyle::Style;
 
 use crate::assessment::{Assessment, Finding, Verdict};
 use crate::names::printable;
+use crate::reading::{place_lines, warning_lines};
 use crate::report::{Report, counted};
 use crate::style::{ERROR, GOOD, HEADING, WARNING};
 
@@ -36,6 +37,7 @@ impl Report {
         page.findings()?;
         page.undecided()?;
         page.fitting()?;
+        page.conditions()?;
         page.replaced()?;
         page.list("Coverage", &self.coverage())?;
         page.list("Not checked", &self.not_checked)
@@ -64,11 +66,9 @@ impl Page<'_> {
     }
 
     fn findings(&mut self) -> io::Result<()> {
-        let kernels = self
-            .report
-            .kernels
-            .iter()
-            .filter(|k| !k.violations.is_empty() || !k.forecasts.is_empty());
+        let kernels = self.report.kernels.iter().filter(|k| {
+            !k.violations.is_empty() || !k.forecasts.is_empty() || k.alarms().next().is_some()
+        });
         self.some_of(kernels, FAILURES, |page, kernel| {
             let (verdict, style) = (kernel.verdict.name(), style(kernel.verdict));
             writeln!(
@@ -81,6 +81,8 @@ impl Page<'_> {
                 .try_for_each(|finding| page.finding(finding, Verdict::Fails))?;
             Assessment::distinct(&kernel.forecasts)
                 .try_for_each(|finding| page.finding(finding, Verdict::Unknown))?;
+            let mut warnings = kernel.alarms().flat_map(warning_lines);
+            warnings.try_for_each(|line| writeln!(page.out, "  {line}"))?;
             kernel
                 .notes
                 .iter()
@@ -97,6 +99,7 @@ impl Page<'_> {
             violation.rule(),
             printable(violation.message())
         )?;
+        place_lines(violation.place()).try_for_each(|line| writeln!(self.out, "  {line}"))?;
         writeln!(self.out, "    help: {}", printable(&finding.repair))?;
         if weight == Verdict::Fails {
             writeln!(self.out, "    needs: {}", finding.needs())?;
@@ -150,6 +153,24 @@ impl Page<'_> {
             details.try_for_each(|line| {
                 writeln!(page.out, "{:width$}    {DIM}{}{DIM:#}", "", printable(&line))
             })
+        })
+    }
+
+    /// The sizes at which an index would wrap, where no launch has decided that.
+    fn conditions(&mut self) -> io::Result<()> {
+        let kernels = self.report.kernels.iter().filter(|kernel| kernel.condition().is_some());
+        let count = kernels.clone().count();
+        if count == 0 {
+            return Ok(());
+        }
+        writeln!(
+            self.out,
+            "\n{HEADING}32-bit indices{HEADING:#} in {}: launch records with arguments, or `warpfit check --args`, tell whether they wrap",
+            counted(count, "kernel", "kernels")
+        )?;
+        self.some_of(kernels, NAMES, |page, kernel| {
+            let condition = kernel.condition().unwrap_or_default();
+            writeln!(page.out, "  {}: {DIM}{condition}{DIM:#}", kernel.short_name)
         })
     }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use serde_json::json;
-use warpfit::batch::{Count, IndexingFlag, List, Query, Size};
+use warpfit::batch::{Args, Count, IndexingFlag, List, Query, Size};
 use warpfit::{Arch, Axis, BlockRule, GridPolicy, IndexWidth, Lanes, RequiredBlock, Rule};
 use warpfit_formats::text;
 
@@ -44,10 +44,13 @@ pub struct Flags {
     /// The cluster, in blocks; the grid is still in blocks
     #[arg(long, value_name = "SIZE", help_heading = LAUNCH)]
     cluster: Option<Size>,
+    /// The kernel's arguments, to judge its indices by, with --from: integers, and _ for a pointer or a float
+    #[arg(long, value_name = "LIST", allow_hyphen_values = true, help_heading = LAUNCH)]
+    args: Option<Args>,
     /// When a strided axis is reduced: overflow-only (the default), always, fill or never
     #[arg(long, help_heading = LAUNCH)]
     policy: Option<GridPolicy>,
-    /// Switch off a policy rule: threads-per-launch or empty-grid
+    /// Switch off a policy rule: threads-per-launch, empty-grid, index-width or contract
     #[arg(long, value_name = "RULE", value_delimiter = ',', num_args = 1.., help_heading = LAUNCH)]
     allow: Vec<Rule>,
     /// A JSON array of variants in order of preference: each has a name, and keys that override these flags
@@ -105,7 +108,7 @@ pub struct Flags {
     /// Each row of the block takes one item along this axis of the grid
     #[arg(long, value_name = "AXIS", help_heading = CONTRACT)]
     item_per_block_row: Option<Axis>,
-    /// direct, stride, offset or twin, for x[,y[,z]]; one value is x only
+    /// direct, stride, offset, twin or infer, for x[,y[,z]]; one value is x only, but infer alone is every axis
     #[arg(long, help_heading = CONTRACT)]
     indexing: Option<List<IndexingFlag>>,
     /// Caps and slices are multiples of this many blocks
@@ -147,7 +150,7 @@ impl Flags {
             ($($key:ident)+) => { $(query.$key = self.$key;)+ };
         }
         copy! {
-            device grid items block num_warps row_len smem cluster policy
+            device grid items block num_warps row_len smem cluster args policy
             static_smem registers scalar_registers max_threads required_block param_bytes arch blocks_per_sm
             items_per_thread items_per_block item_per_block_row indexing granule block_rule block_axis
             index_width lanes smem_per_warp smem_per_thread max_logical_grid

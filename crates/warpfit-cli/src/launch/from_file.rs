@@ -1,21 +1,27 @@
-//! Kernel facts from a compiled file: `--from` and `--kernel`, and the batch keys of the same names.
+//! A kernel's facts and reading from a compiled file: `--from` and `--kernel`, and the batch keys of the same names.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
-use warpfit::{Device, Facts};
-use warpfit_formats::binary::{Binary, Kernel};
+use warpfit::batch::Query;
+use warpfit::reading::Reading;
+use warpfit::{Arch, Contract, Device, Kernel};
+use warpfit_formats::binary::Binary;
+use warpfit_formats::code::Program;
 use warpfit_port::{Name, Pattern};
 
+use super::triton;
 use crate::compiled;
 
 pub const FACTS: &str = "Facts of the kernel (what is left out is reported as unchecked)";
 
 #[derive(Clone, clap::Args)]
 pub struct FromFile {
-    /// Take the facts from a compiled file, in its build for the device; other flags override them
+    /// Take the facts from a compiled file or a Triton cache folder, in its build for the device, and read its PTX; other flags override them
     #[arg(long, value_name = "FILE", help_heading = FACTS)]
     from: Option<PathBuf>,
     /// Which kernel of that file, if it has several; * stands for any text
@@ -23,9 +29,28 @@ pub struct FromFile {
     kernel: Option<Pattern>,
 }
 
-/// Reads each file once, however many lines use it.
+/// What a file tells of one kernel.
 #[derive(Default)]
-pub struct Binaries(HashMap<PathBuf, Binary>);
+pub struct Found {
+    pub kernel: Kernel,
+    /// What Triton's metadata says of the launch.
+    pub launch: Query,
+    /// Why the kernel has no reading.
+    pub unread: Option<String>,
+}
+
+/// Reads each file and each kernel once, however many lines use them.
+#[derive(Default)]
+pub struct Binaries {
+    files: HashMap<PathBuf, Opened>,
+    caches: HashMap<PathBuf, Vec<triton::CacheEntry>>,
+}
+
+struct Opened {
+    binary: Binary,
+    program: Program,
+    readings: HashMap<(String, Arch), Result<Arc<Reading>, String>>,
+}
 
 impl FromFile {
     /// Takes the two keys out of a batch line, with these flags for those that it lacks.
@@ -41,33 +66,46 @@ impl FromFile {
         })
     }
 
-    /// No facts, if no file is named.
-    pub fn facts(&self, device: &Device, binaries: &mut Binaries) -> Result<Facts> {
+    /// Nothing is known, if no file is named.
+    pub fn find(&self, device: &Device, binaries: &mut Binaries) -> Result<Found> {
         let Some(path) = &self.from else {
             return match &self.kernel {
                 Some(name) => {
                     bail!("the kernel `{name}` is named, but not the file that it is `from`")
                 }
-                None => Ok(Facts::new()),
+                None => Ok(Found::default()),
             };
         };
-        if !binaries.0.contains_key(path) {
-            binaries.0.insert(path.clone(), compiled::read(path)?);
+        let in_path = || path.display().to_string();
+        if path.is_dir() {
+            let entries = cached(&mut binaries.caches, path, triton::entries)?;
+            let name = self
+                .select(entries.iter().map(|entry| entry.name.as_str()))
+                .with_context(in_path)?;
+            let entry = triton::choose(entries, name, device).with_context(in_path)?;
+            let (name, launch, files) = (name.to_owned(), entry.launch(), entry.files()?);
+            let [binary, code] = files.map(|file| binaries.find(&file, &name, device));
+            let (binary, code) = (binary?, code?);
+            return Ok(Found {
+                kernel: code.kernel.with_facts(*binary.kernel.facts()),
+                launch,
+                ..code
+            });
         }
-        let kernel =
-            self.select(&binaries.0[path], device).with_context(|| path.display().to_string())?;
-        Ok(kernel.facts_on(device.arch()))
+        let file = cached(&mut binaries.files, path, Opened::new)?;
+        let names = file.binary.kernels.iter().map(|kernel| kernel.name.as_str());
+        let name = self.select(names).with_context(in_path)?.to_owned();
+        binaries.find(path, &name, device)
     }
 
-    fn select<'b>(&self, binary: &'b Binary, device: &Device) -> Result<&'b Kernel> {
-        let all: BTreeSet<_> = binary.kernels.iter().map(|kernel| kernel.name.as_str()).collect();
+    fn select<'n>(&self, names: impl Iterator<Item = &'n str>) -> Result<&'n str> {
+        let all: BTreeSet<_> = names.collect();
         let is_wanted = |name: &&str| {
             self.kernel.as_ref().is_none_or(|pattern| pattern.matches(name, &Name::new(name)))
         };
         let wanted: BTreeSet<_> = all.iter().copied().filter(is_wanted).collect();
-        let builds = binary.kernels.iter().filter(|kernel| wanted.contains(kernel.name.as_str()));
-        match (builds.max_by_key(|build| build.preference(device.arch())), &self.kernel) {
-            (Some(build), _) if wanted.len() == 1 => Ok(build),
+        match (wanted.first(), &self.kernel) {
+            (Some(name), _) if wanted.len() == 1 => Ok(name),
             (Some(_), _) => bail!(
                 "{} kernels could be meant, so name one with --kernel: {}",
                 wanted.len(),
@@ -79,6 +117,42 @@ impl FromFile {
             (None, _) => bail!("it has no kernel whose facts can be read"),
         }
     }
+}
+
+impl Binaries {
+    fn find(&mut self, path: &Path, name: &str, device: &Device) -> Result<Found> {
+        let Opened { binary, program, readings } = cached(&mut self.files, path, Opened::new)?;
+        let gpu = device.arch();
+        let builds = binary.kernels.iter().filter(|build| build.name == name);
+        let build = builds.max_by_key(|build| build.preference(gpu));
+        let build = build.with_context(|| format!("{} has no kernel `{name}`", path.display()))?;
+        let kernel = Kernel::new("kernel", build.facts_on(gpu), Contract::new());
+        let read = || compiled::reading(program, build, Some(gpu)).map(Arc::new);
+        Ok(match readings.entry((name.to_owned(), gpu)).or_insert_with(read) {
+            Ok(reading) => {
+                Found { kernel: kernel.with_reading(reading.clone()), ..Found::default() }
+            }
+            Err(why) => Found { kernel, unread: Some(why.clone()), ..Found::default() },
+        })
+    }
+}
+
+impl Opened {
+    fn new(path: &Path) -> Result<Self> {
+        let (binary, program) = compiled::read(path)?;
+        Ok(Self { binary, program, readings: HashMap::new() })
+    }
+}
+
+fn cached<'c, T>(
+    cache: &'c mut HashMap<PathBuf, T>,
+    path: &Path,
+    open: impl FnOnce(&Path) -> Result<T>,
+) -> Result<&'c mut T> {
+    Ok(match cache.entry(path.to_owned()) {
+        Entry::Occupied(known) => known.into_mut(),
+        Entry::Vacant(place) => place.insert(open(path)?),
+    })
 }
 
 fn some_names(names: &BTreeSet<&str>) -> String {

@@ -3,6 +3,7 @@
 mod flags;
 mod from_file;
 mod text;
+mod triton;
 
 use std::fs::File;
 use std::io::{self, BufRead, Read};
@@ -10,10 +11,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde_json::json;
+use warpfit::Rule;
 use warpfit::batch::{Answer, Query};
 use warpfit_formats::text::TextReader;
 
-use self::from_file::{Binaries, FromFile};
+use self::from_file::{Binaries, Found, FromFile};
 use crate::output::Output;
 use crate::resolve::Devices;
 use crate::status::Status;
@@ -61,11 +63,19 @@ struct Known {
 
 fn answer(verb: Verb, query: Query, from_file: &FromFile, known: &mut Known) -> Result<Answer> {
     let planner = query.planner(|name| known.devices.get(name))?;
-    let facts = from_file.facts(planner.device(), &mut known.binaries)?;
-    Ok(match verb {
-        Verb::Check => query.check_with(&planner, &warpfit::Kernel::default().with_facts(facts))?,
-        Verb::Plan => query.plan_with(&planner, &warpfit::Kernel::default().with_facts(facts))?,
-    })
+    let Found { kernel, launch, unread } = from_file.find(planner.device(), &mut known.binaries)?;
+    let query = query.over(&launch);
+    let mut answer = match verb {
+        Verb::Check => query.check_with(&planner, &kernel)?,
+        Verb::Plan => query.plan_with(&planner, &kernel)?,
+    };
+    if answer.unchecked.contains(&Rule::IndexWidth) {
+        let unused = query
+            .args
+            .map(|_| "the arguments need the kernel's code: name it with --from".to_owned());
+        answer.gap = answer.gap.or(unread).or(unused.filter(|_| kernel.reading().is_none()));
+    }
+    Ok(answer)
 }
 
 fn batch(

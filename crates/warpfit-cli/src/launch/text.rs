@@ -2,6 +2,7 @@
 
 use warpfit::batch::Answer;
 use warpfit::{Dim3, Grouped, Launch, Rule, Verdict};
+use warpfit_port::{place_lines, printable, warning_lines};
 
 use crate::output::{ERROR, GOOD, LABEL, WARNING};
 
@@ -16,8 +17,9 @@ pub fn lines(answer: &Answer) -> Vec<String> {
         lines.push(format!(
             "{ERROR}error[{}]{ERROR:#}: {variant}{}",
             violation.rule(),
-            violation.message()
+            printable(violation.message())
         ));
+        lines.extend(place_lines(violation.place()));
         lines.push(detail("help", violation.help()));
         lines.extend(violation.note().map(|note| detail("note", note)));
     }
@@ -38,15 +40,15 @@ pub fn lines(answer: &Answer) -> Vec<String> {
     }
     lines.extend(launches(answer).iter().map(|launch| detail("launch", launch)));
     lines.extend(occupancy(answer).map(|text| detail("occupancy", &text)));
-    for warning in &answer.warnings {
-        lines.push(format!("{WARNING}warning[{}]{WARNING:#}: {}", warning.rule, warning.message));
-    }
+    lines.extend(answer.warnings.iter().flat_map(warning_lines));
     // A rule that is broken on the facts at hand needs no more of them.
     let is_open =
         |&&rule: &&Rule| answer.violations.iter().all(|violation| violation.rule() != rule);
     let names: Vec<_> = answer.unchecked.iter().filter(is_open).map(|rule| rule.name()).collect();
     if !names.is_empty() && answer.verdict != Verdict::Empty {
         lines.push(format!("{LABEL}unchecked{LABEL:#}, for want of facts: {}", names.join(", ")));
+        let gap = answer.gap.as_deref().filter(|_| is_open(&&Rule::IndexWidth));
+        lines.extend(gap.map(|gap| detail(Rule::IndexWidth.name(), &printable(gap))));
     }
     lines
 }

@@ -88,6 +88,24 @@ fn answers<'a>(command: &str, lines: impl Iterator<Item = &'a Value>) -> Vec<Val
     outcome.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
+/// The answers to these lines, without what only a kernel's code can tell.
+fn by_facts<'a>(command: &str, lines: impl Iterator<Item = &'a Value>) -> Vec<Value> {
+    let mut lines: Vec<_> = lines.cloned().collect();
+    for line in &mut lines {
+        let own = line["allow"].as_array().cloned().unwrap_or_default();
+        line["allow"] = own.into_iter().chain([json!("index-width"), json!("contract")]).collect();
+    }
+    let mut answers = answers(command, lines.iter());
+    for answer in &mut answers {
+        answer["gap"].take();
+        for violation in answer["violations"].as_array_mut().unwrap() {
+            violation["help"].take();
+        }
+        answer["warnings"].as_array_mut().unwrap().retain(|warning| warning["help"].is_null());
+    }
+    answers
+}
+
 fn says(texts: &Value, start: &str) -> bool {
     texts.as_array().unwrap().iter().any(|text| text.as_str().unwrap().starts_with(start))
 }
@@ -133,11 +151,12 @@ fn every_way_in_gives_one_answer() {
             let (checked, planned) = (answers(&check, records()), answers(&plan, records()));
             let from_binary =
                 cases.iter().map(|case| case.from_binary.as_ref().unwrap_or(&case.record));
-            let from_binary = answers(&check, from_binary);
+            let (from_binary, from_keys) =
+                (by_facts(&check, from_binary), by_facts(&check, records()));
             let ported = answers(&format!("port --json --to {target}"), records()).remove(0);
             let ported = ported["kernels"].as_array().unwrap();
             for (at, Case { record, from_binary: line }) in cases.iter().enumerate() {
-                assert_eq!(from_binary[at], checked[at], "{record} on {target}");
+                assert_eq!(from_binary[at], from_keys[at], "{record} on {target}");
                 let port = ported.iter().find(|kernel| kernel["name"] == record["name"]).unwrap();
                 let kind = compare(&checked[at], &planned[at], port).unwrap_or_else(|what| {
                     panic!("{what} of {record} on {target}:\n{}\n{port}", checked[at])

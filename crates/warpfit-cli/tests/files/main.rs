@@ -5,6 +5,7 @@
 mod agreement;
 mod inspect;
 mod port;
+mod reading;
 mod real;
 
 use std::io::Write;

@@ -56,12 +56,17 @@ impl From<&Finding> for Warning {
 }
 
 impl Case<'_> {
+    fn block_or_required(&self, block: Option<Dim3>) -> Option<Dim3> {
+        match self.facts.required_block {
+            RequiredBlock::Exactly(required) => block.or(Some(required)),
+            _ => block,
+        }
+    }
+
     /// The warnings of lanes, of the block and of the contract, for a launch of `block`.
     pub(crate) fn code_warnings(&self, block: Option<Dim3>) -> Vec<Warning> {
-        let threads = match (block, self.facts.required_block) {
-            (Some(block), _) | (None, RequiredBlock::Exactly(block)) => block.product(),
-            _ => self.facts.max_threads.unwrap_or(u64::MAX).into(),
-        };
+        let bound = self.facts.max_threads.unwrap_or(u64::MAX).into();
+        let threads = self.block_or_required(block).map_or(bound, Dim3::product);
         let is_wide = self.lanes > NARROW;
         let applies = |finding: &&Finding| {
             is_open(finding, self.contract)
@@ -88,14 +93,21 @@ impl Case<'_> {
     pub(crate) fn with_code(&self, mut report: Report, is_refusal: bool) -> Report {
         report.findings = self.code_warnings(report.block);
         self.blame_contract(&mut report);
-        let Some((grid, block)) = report.grid.zip(report.block) else { return report };
+        let Some((grid, block)) = report.grid.zip(self.block_or_required(report.block)) else {
+            if self.judges_overflow() {
+                let said = self.say_unknown(Some("judging its indices takes a grid and a block"));
+                report.gap = said.amend(&mut report.unchecked, &mut report.cautions);
+                report.findings.extend(said.warning);
+            }
+            return report;
+        };
         let Some(outcome) = self.overflow(grid, block) else { return report };
-        let is_curable = refuses(&outcome) && self.cure(grid, block).is_some();
+        let is_curable = is_refusal && refuses(&outcome) && self.cure(grid, block).is_some();
         let said = self.say(&outcome, grid, block);
         if outcome == Outcome::Safe || refuses(&outcome) {
             report.violations.retain(|violation| violation.rule != Rule::IndexWidth);
         }
-        let is_left_to_plan = is_refusal && is_curable && !report.violations.is_empty();
+        let is_left_to_plan = is_curable && !report.violations.is_empty();
         report.gap = said.amend(&mut report.unchecked, &mut report.cautions);
         report.violations.extend(said.violation.filter(|_| !is_left_to_plan));
         report.findings.extend(said.warning);

@@ -46,6 +46,10 @@ impl Contract {
 }
 
 impl Case<'_> {
+    pub(crate) fn judges_overflow(&self) -> bool {
+        self.enforces(Rule::IndexWidth) && !self.kernel.is_judged_at_launch()
+    }
+
     fn indices(&self) -> Option<&dyn Indices> {
         self.kernel.reading()?.indices.as_deref()
     }
@@ -78,8 +82,7 @@ impl Case<'_> {
         block: Dim3,
         slice: SliceArg,
     ) -> Option<Outcome> {
-        let is_wanted = self.enforces(Rule::IndexWidth) && !self.kernel.is_judged_at_launch();
-        (is_wanted && !grid.has_zero() && !block.has_zero()).then(|| {
+        (self.judges_overflow() && !grid.has_zero() && !block.has_zero()).then(|| {
             let judge =
                 |indices: &dyn Indices| self.sized(grid, block, slice, |own| indices.judge(own));
             self.indices().map_or(Outcome::Unknown, judge)
@@ -127,7 +130,7 @@ impl Case<'_> {
         let settled = Said { replaces_guess: true, ..Said::default() };
         let wrap = match outcome {
             Outcome::Safe => return settled,
-            Outcome::Unknown => return self.say_unknown(),
+            Outcome::Unknown => return self.say_unknown(None),
             Outcome::Wraps(wrap) => wrap,
         };
         let cure = if wrap.needs_data { None } else { self.cure(grid, block) };
@@ -150,7 +153,7 @@ impl Case<'_> {
         }
     }
 
-    fn say_unknown(&self) -> Said {
+    pub(super) fn say_unknown(&self, lack: Option<&str>) -> Said {
         let Some(reading) = self.kernel.reading() else { return Said::default() };
         let stated = self.kernel.arguments();
         let condition =
@@ -159,7 +162,9 @@ impl Case<'_> {
         let inputs = self.indices().map_or(&[][..], Indices::inputs);
         let is_missing = |input: &&Input| stated.and_then(|stated| stated.value(input)).is_none();
         let missing: Vec<_> = inputs.iter().filter(is_missing).map(name).collect();
-        let gap = reading.gap.clone().unwrap_or_else(|| match missing.is_empty() {
+        let gap = reading.gap.clone().or(lack.map(str::to_owned)).unwrap_or_else(|| match missing
+            .is_empty()
+        {
             true => "no index was found to wrap, but not all are proved to fit".to_owned(),
             false => format!("an index depends on what is not stated: {}", missing.join(", ")),
         });
@@ -173,7 +178,7 @@ fn whole(grid: Dim3) -> SliceArg {
 
 fn name(input: &Input) -> String {
     match input.is_field {
-        true => format!("the field at byte {} of argument {}", input.offset, input.parameter),
+        true => format!("byte {} of argument {}", input.offset, input.parameter),
         false => format!("argument {}", input.parameter),
     }
 }

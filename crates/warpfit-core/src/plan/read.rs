@@ -35,6 +35,10 @@ impl Case<'_> {
 
     /// A proof outranks the contract's index width, so the first search goes without that.
     fn search_proved(&self, max_launches: u64) -> Found {
+        if !self.judges_overflow() {
+            let refusal = |report: Box<Report>| Box::new(self.with_code(*report, true));
+            return self.conclude(self.search_stated(max_launches).map_err(refusal)?, None);
+        }
         let lenient = self.request.allow(Rule::IndexWidth);
         let first = self.under(self.contract, &lenient).search_stated(max_launches);
         let first = first.map(|outline| (self.overflow_of(&outline), outline));

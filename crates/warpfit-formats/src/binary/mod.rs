@@ -22,6 +22,8 @@ pub struct Binary {
     pub kernels: Vec<Kernel>,
     /// Device code that states no facts, such as LTO IR, described for the user.
     pub unread: Vec<String>,
+    /// The file, or its PTX as clean text, if it was read from a stream that may not open again.
+    pub image: Vec<u8>,
 }
 
 /// The form that a kernel's code is in.

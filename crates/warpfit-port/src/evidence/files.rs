@@ -12,7 +12,7 @@ use warpfit_formats::input::Input;
 use warpfit_formats::trace::{self, Trace};
 use warpfit_formats::{Error, Result};
 
-use super::{Evidence, Origin, Problem, Seen, Source, TritonEntry, records};
+use super::{Evidence, Image, Origin, Problem, Seen, Source, TritonEntry, records};
 
 impl Evidence {
     /// Reads these files, and all in these folders. The caller opens each with `read`, and so
@@ -76,10 +76,12 @@ impl Evidence {
             format: "",
             recorded_on: None,
             gpu: Origin::default(),
+            image: Image::default(),
         };
         match input {
             Input::Binary(binary) => {
                 found.format = "compiled code";
+                found.image = Image::new(path, binary.image);
                 self.passed_over.extend(
                     binary.unread.iter().map(|what| problem(path, &format!("it holds {what}"))),
                 );
@@ -96,7 +98,7 @@ impl Evidence {
                 kernel.is_triton = true;
                 kernel.triton.push(Seen {
                     source,
-                    what: TritonEntry { metadata, binary: None },
+                    what: TritonEntry { metadata, binary: None, code: None },
                     launches: 0,
                 });
             }

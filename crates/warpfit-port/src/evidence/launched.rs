@@ -23,7 +23,8 @@ pub struct Launched {
 }
 
 impl Launched {
-    /// One launch of `kernel`.
+    /// One launch of `kernel`, with any reading and arguments that it carries. Without a reading,
+    /// it gets that of the same kernel in any compiled code among the evidence.
     pub fn new(kernel: Kernel, request: Request) -> Self {
         Self {
             name: kernel.name().to_owned(),

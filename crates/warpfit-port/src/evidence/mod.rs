@@ -1,5 +1,6 @@
 //! What is known of each kernel, and where it was seen.
 
+mod code;
 mod files;
 mod launched;
 mod records;
@@ -13,6 +14,7 @@ use warpfit_formats::binary::{self, Form};
 use warpfit_formats::trace::Shape;
 use warpfit_formats::triton;
 
+pub use self::code::Image;
 pub use self::launched::Launched;
 use crate::names::Name;
 use crate::owner::Owner;
@@ -26,6 +28,8 @@ pub struct Source {
     pub recorded_on: Option<String>,
     #[serde(skip)]
     pub gpu: Origin,
+    #[serde(skip)]
+    pub image: Image,
 }
 
 /// The GPU that a launch was made or compiled for.
@@ -61,6 +65,8 @@ pub struct Seen<T> {
 pub struct TritonEntry {
     pub metadata: triton::Metadata,
     pub binary: Option<binary::Kernel>,
+    /// The build that is most likely to hold its PTX.
+    pub code: Option<Seen<binary::Kernel>>,
 }
 
 #[derive(Default)]
@@ -114,6 +120,7 @@ impl Evidence {
             format: "launch records",
             recorded_on: gpu,
             gpu: Origin::default(),
+            image: Image::default(),
         });
     }
 
@@ -153,10 +160,11 @@ impl Evidence {
                         .as_ref()
                         .is_none_or(|arch| build.arch.starts_with(arch))
                 };
-                entry.what.binary = builds
-                    .map(|build| build.what)
-                    .filter(is_described)
-                    .min_by_key(|build| build.form == Form::Ptx);
+                let builds: Vec<_> = builds.filter(|build| is_described(&build.what)).collect();
+                let is_ptx = |build: &Seen<binary::Kernel>| build.what.form == Form::Ptx;
+                let binary = builds.iter().min_by_key(|build| is_ptx(build));
+                entry.what.binary = binary.map(|build| build.what.clone());
+                entry.what.code = builds.into_iter().max_by_key(is_ptx);
             }
             kernel.builds.extend(by_folder.into_values().flatten());
             kernel.builds.sort_by_key(|build| build.source);

@@ -9,7 +9,7 @@ use crate::repair;
 
 impl Hearing<'_> {
     pub(super) fn triton_entry(&mut self, seen: &Seen<TritonEntry>) {
-        let TritonEntry { metadata, binary } = &seen.what;
+        let TritonEntry { metadata, binary, .. } = &seen.what;
         let crossing = self.crossing_of(seen);
         let is_native = crossing.is_native();
         let is_superseded = !is_native && !self.native_entries.is_empty();

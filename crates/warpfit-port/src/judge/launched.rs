@@ -17,7 +17,8 @@ impl Hearing<'_> {
             contract.triton |= self.result.triton;
             (kernel.with_contract(contract), self.with_allowed(request))
         };
-        let variants: Vec<_> = seen.what.variants.iter().map(as_told).collect();
+        let mut variants: Vec<_> = seen.what.variants.iter().map(as_told).collect();
+        self.add_readings(crossing, &mut variants);
         let (kernel, request) = &variants[0];
         let mut report = crossing.check(kernel, request);
         self.saw_smem(report.smem().saturating_add(kernel.facts().static_smem.unwrap_or(0)));
@@ -31,6 +32,7 @@ impl Hearing<'_> {
             let (kernel, request) = crossing.carry(kernel, request);
             self.measure(&kernel, &request);
         }
+        self.heed(&variants[plan.as_ref().map_or(0, Plan::variant)].0, &report);
         let stands = |broken: &Broken| broken.is_forecast || plan.is_none();
         for Broken { violation, is_forecast } in Broken::all(&report).filter(stands) {
             if is_forecast && !Crossing::leaves_open(&violation) {

@@ -3,6 +3,7 @@
 //! The core decides whether a launch breaks a rule, and whether that is a fact or a forecast. Here
 //! each kind of evidence becomes launches, and what it leaves open becomes a doubt.
 
+mod code;
 mod compiled;
 mod launched;
 mod traced;
@@ -12,6 +13,7 @@ use warpfit_core::{
     Rule, Violation,
 };
 
+use self::code::Read;
 use crate::assessment::{Assessment, Finding, Nearest, Verdict};
 use crate::evidence::{KernelEvidence, Seen, Source, TritonEntry};
 use crate::names::Name;
@@ -31,6 +33,8 @@ struct Hearing<'a> {
     evidence: &'a KernelEvidence,
     /// The Triton cache entries that were compiled for the target.
     native_entries: Vec<&'a TritonEntry>,
+    /// One for each build that may be the one that was launched.
+    readings: Vec<Read>,
     is_judged: bool,
     result: Assessment,
 }
@@ -55,7 +59,7 @@ impl Judge<'_> {
     pub fn assess(
         &self,
         stored: &str,
-        name: Name,
+        name: &Name,
         owner: Owner,
         is_triton: bool,
         evidence: &KernelEvidence,
@@ -67,7 +71,7 @@ impl Judge<'_> {
             .filter(|entry| self.sources[entry.source].gpu.crossing(target).is_native());
         let result = Assessment {
             name: stored.to_owned(),
-            short_name: name.short,
+            short_name: name.short.clone(),
             verdict: Verdict::Unknown,
             owner,
             triton: is_triton,
@@ -75,16 +79,27 @@ impl Judge<'_> {
             launches_with_geometry: evidence.launches_with_geometry,
             violations: Vec::new(),
             forecasts: Vec::new(),
+            warnings: Vec::new(),
+            reading: None,
+            unread: None,
             undecided: Vec::new(),
             notes: Vec::new(),
             headroom: None,
             max_grid_x: None,
             smem: None,
-            readable_name: name.readable,
+            readable_name: name.readable.clone(),
         };
         let native_entries = native.map(|entry| &entry.what).collect();
-        let mut hearing =
-            Hearing { judge: self, target, evidence, native_entries, is_judged: false, result };
+        let mut hearing = Hearing {
+            judge: self,
+            target,
+            evidence,
+            native_entries,
+            readings: Vec::new(),
+            is_judged: false,
+            result,
+        };
+        hearing.read_code();
         evidence.triton.iter().for_each(|entry| hearing.triton_entry(entry));
         evidence.traced.iter().for_each(|launch| hearing.traced(launch));
         evidence.launched.iter().for_each(|launch| hearing.launched(launch));
@@ -93,6 +108,7 @@ impl Judge<'_> {
         {
             hearing.build(build);
         }
+        hearing.code_alone();
         hearing.conclude()
     }
 }

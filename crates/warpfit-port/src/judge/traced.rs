@@ -86,6 +86,9 @@ impl Hearing<'_> {
             self.doubt_foreign_triton(is_native || has_own_build);
         }
         self.measure(&kernel, &certain);
+        if shape.geometry == Geometry::Exact {
+            self.traced_code(seen, &kernel, &certain);
+        }
     }
 }
 

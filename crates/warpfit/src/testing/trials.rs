@@ -27,7 +27,7 @@ impl Claim {
         let axes = Axis::ALL
             .iter()
             .zip(contract.indexing)
-            .filter(|(_, indexing)| *indexing != Indexing::Direct);
+            .filter(|(_, indexing)| matches!(indexing, Indexing::Stride | Indexing::Offset));
         let has_block_rule = matches!(contract.block, BlockRule::AnyWarps | BlockRule::Pow2Warps);
         let indexes = axes.map(|(&axis, indexing)| Self::Indexes(axis, indexing));
         (position > 0)

@@ -1,4 +1,6 @@
-//! `warpfit inspect`: the kernels of a compiled file, and their facts.
+//! `warpfit inspect`: the kernels of a compiled file, their facts, and what their code shows.
+
+mod readings;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -7,8 +9,9 @@ use anyhow::Result;
 use serde::Serialize;
 use warpfit::{Contract, Dim3, Grouped, Kernel, LaunchPlanner, Request, Resource, Violation};
 use warpfit_formats::binary::{self, Form};
-use warpfit_port::{Name, Pattern, printable};
+use warpfit_port::{Name, Pattern, ShownReading, printable};
 
+use self::readings::Readings;
 use crate::output::{HEADING, Output};
 use crate::status::Status;
 use crate::{compiled, resolve};
@@ -43,6 +46,8 @@ struct Listing<'a> {
     kernels: Vec<Row<'a>>,
     device: Option<&'a str>,
     unread: &'a [String],
+    #[serde(skip)]
+    readings: &'a Readings<'a>,
 }
 
 #[derive(Serialize)]
@@ -59,6 +64,7 @@ struct Row<'a> {
     cluster: Option<[u32; 3]>,
     param_bytes: u64,
     lanes: u32,
+    reading: Option<&'a ShownReading>,
     #[serde(flatten)]
     on_device: Option<OnDevice>,
 }
@@ -78,18 +84,27 @@ struct OnDevice {
 
 pub fn run(args: &Args, out: &mut Output) -> Result<Status> {
     let planner = args.device.as_deref().map(resolve::device).transpose()?.map(LaunchPlanner::new);
-    let binary = compiled::read(&args.file)?;
+    let (binary, program) = compiled::read(&args.file)?;
     let is_wanted = |kernel: &&binary::Kernel| {
         args.kernel
             .as_ref()
             .is_none_or(|pattern| pattern.matches(&kernel.name, &Name::new(&kernel.name)))
     };
-    let row =
-        |kernel| Row::new(kernel, planner.as_ref().map(|planner| args.on_device(kernel, planner)));
+    let wanted: Vec<_> = binary.kernels.iter().filter(is_wanted).collect();
+    let gpu = planner.as_ref().map(|planner| planner.device().arch());
+    let readings = Readings::new(&program, &wanted, gpu);
+    let row = |kernel| {
+        Row::new(
+            kernel,
+            readings.of(kernel),
+            planner.as_ref().map(|planner| args.on_device(kernel, planner)),
+        )
+    };
     let listing = Listing {
-        kernels: binary.kernels.iter().filter(is_wanted).map(row).collect(),
+        kernels: wanted.iter().copied().map(row).collect(),
         device: planner.as_ref().map(|planner| planner.device().name()),
         unread: &binary.unread,
+        readings: &readings,
     };
     if args.json {
         out.json(&listing)?;
@@ -141,7 +156,11 @@ fn dim3(axes: [u32; 3]) -> Dim3 {
 }
 
 impl<'a> Row<'a> {
-    fn new(kernel: &'a binary::Kernel, on_device: Option<OnDevice>) -> Self {
+    fn new(
+        kernel: &'a binary::Kernel,
+        reading: Option<&'a ShownReading>,
+        on_device: Option<OnDevice>,
+    ) -> Self {
         Self {
             name: &kernel.name,
             arch: &kernel.arch,
@@ -160,12 +179,13 @@ impl<'a> Row<'a> {
             cluster: kernel.cluster,
             param_bytes: kernel.param_bytes,
             lanes: kernel.lanes,
+            reading,
             on_device,
         }
     }
 
     /// The cell under each heading; `None` where the file or the device has nothing to say.
-    fn cells(&self) -> [(&'static str, Option<String>); 13] {
+    fn cells(&self) -> [(&'static str, Option<String>); 16] {
         let number = |value: Option<u64>| value.map(|value| Grouped(value).to_string());
         let triple = |axes: Option<[u32; 3]>| axes.map(|axes| dim3(axes).to_string());
         let on = self.on_device.as_ref().filter(|on| on.runs);
@@ -187,6 +207,9 @@ impl<'a> Row<'a> {
             ("max threads", number(self.max_threads)),
             ("required block", triple(self.required_block)),
             ("cluster", triple(self.cluster)),
+            ("indexing", self.reading.map(ShownReading::axes)),
+            ("index", self.reading.and_then(|read| Some(read.index_width?.to_string()))),
+            ("lanes", self.reading.and_then(|read| read.lanes.clone())),
             (
                 "blocks/SM",
                 on.and_then(|on| {
@@ -206,6 +229,7 @@ impl<'a> Row<'a> {
 impl Listing<'_> {
     fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
         self.write_table(out)?;
+        self.readings.write_text(out)?;
         self.unread
             .iter()
             .try_for_each(|what| writeln!(out, "note: the file also holds {}", printable(what)))?;
