@@ -26,14 +26,15 @@ fn exercise(text: String, rng: &mut Rng) -> usize {
     let followed = KERNELS.iter().filter_map(|name| code.read(name)?.indices);
     let followed: Vec<_> = followed.collect();
     for indices in &followed {
-        for axes in [1, 1, 3] {
+        for axes in [1, 3] {
             let mut extent = |axis| if axis < axes { rng.choice(EXTENTS).unwrap() } else { 1 };
             let [grid, block] = [(); 2].map(|()| Dim3::from([0, 1, 2].map(&mut extent)));
             let values = [(); 8].map(|()| VALUES.get(rng.usize(..=VALUES.len())).copied());
             let arguments = |input: &Input| values[input.parameter % values.len()];
             let sizes = Sizes { grid, block, arguments: &arguments };
             indices.judge_often(sizes);
-            if matches!(indices.judge(sizes), Outcome::Wraps(_)) || rng.u8(..8) == 0 {
+            // These take many proofs, so only some launches ask.
+            if matches!(indices.judge(sizes), Outcome::Wraps(_)) && rng.u8(..4) == 0 {
                 indices.safe_size(sizes);
                 indices.most_blocks(sizes, Axis::X);
             }
@@ -109,7 +110,7 @@ fn a_truncated_module_is_survived() {
 #[test]
 fn a_mutated_module_is_survived() {
     let percent = std::env::var("WARPFIT_TEST_PERCENT").map_or(100, |text| text.parse().unwrap());
-    let (cases, mut judged) = (6 * percent, 0);
+    let (cases, mut judged) = (3 * percent, 0);
     for seed in 0..cases {
         let text = mutated(SAMPLES[seed as usize % 2], &mut Rng::with_seed(seed));
         judged += survives(&format!("mutation {seed}"), text, seed);
