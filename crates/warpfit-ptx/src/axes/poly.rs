@@ -53,6 +53,10 @@ impl Poly {
         self.atoms().any(|own| own == atom)
     }
 
+    pub fn as_atom(&self) -> Option<Atom> {
+        self.atoms().next().filter(|&atom| *self == Self::atom(atom))
+    }
+
     pub fn as_constant(&self) -> Option<i128> {
         self.atoms().next().is_none().then(|| self.coefficient(&[]))
     }

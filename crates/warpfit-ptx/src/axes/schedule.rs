@@ -23,6 +23,7 @@ pub(super) struct Effect {
     pub kind: Kind,
     /// `None` if it is the same at every position.
     pub position: Option<Poly>,
+    pub is_idempotent: bool,
     /// Those that are not part of its kind.
     pub conditions: Vec<Poly>,
 }
@@ -51,6 +52,8 @@ pub(super) struct Schedule {
 enum When {
     At(i128),
     EachTurn,
+    /// At least once, if there is any turn.
+    AtAll,
     /// Another sum, which is counted by itself.
     Once,
 }
@@ -148,6 +151,7 @@ impl Run<'_> {
                         (0..count).map(|at| ((atoms.clone(), When::At(at)), times)).collect()
                     }
                     When::EachTurn => vec![((atoms.clone(), *when), times.saturating_mul(count))],
+                    When::AtAll => vec![((atoms.clone(), *when), count.min(1))],
                     When::Once => vec![((atoms.clone(), *when), times)],
                 };
                 tally.iter().flat_map(spread).filter(|(_, times)| *times != 0).collect::<Tally>()
@@ -194,9 +198,12 @@ impl Run<'_> {
             if self.all_hold(&effect.conditions)? {
                 let when = match &effect.position {
                     Some(position) => When::At(self.value(position, 0)?),
+                    None if effect.is_idempotent => When::AtAll,
                     None => When::EachTurn,
                 };
-                *tally.entry(([self.kinds[at]].into_iter().collect(), when)).or_default() += 1;
+                let times =
+                    tally.entry(([self.kinds[at]].into_iter().collect(), when)).or_default();
+                *times = if when == When::AtAll { 1 } else { *times + 1 };
             }
         }
         Some(())

@@ -10,7 +10,7 @@ use warpfit_core::Axis;
 use super::poly::Poly;
 use super::schedule::{Effect, Schedule};
 use super::terms::{BLOCK, Shape, Term, Terms};
-use super::{Kernel, space_of};
+use super::{Kernel, Scratch};
 use crate::graph::{Action, Id, Int, Op, Space};
 
 /// A kernel with more is not a plain stride loop.
@@ -19,16 +19,17 @@ const MAX_WRITES: usize = 1024;
 
 pub(super) fn is_proved(
     kernel: &Kernel,
-    axis: Axis,
+    axis: Option<Axis>,
     marks: [&[bool]; 2],
     has_whole_warps: bool,
 ) -> bool {
     if !kernel.conditions.keys().any(|&start| marks[1][start]) || kernel.writes.len() > MAX_WRITES {
         return false;
     }
+    let by_ticket = kernel.graph.users_of(|id| kernel.is_ticket(id));
     let terms = Terms::new(kernel, axis, marks, has_whole_warps);
     terms.stride_loops.len() <= MAX_LOOPS
-        && Proof { terms, by_block: marks[0], schedules: Vec::new(), sums: Vec::new() }
+        && Proof { terms, by_block: marks[0], by_ticket, schedules: Vec::new(), sums: Vec::new() }
             .run()
             .is_some()
 }
@@ -36,6 +37,8 @@ pub(super) fn is_proved(
 struct Proof<'k> {
     terms: Terms<'k>,
     by_block: &'k [bool],
+    /// Whether a node depends on what an atomic gave.
+    by_ticket: Vec<bool>,
     /// One for each test, such as `i < n`.
     schedules: Vec<Schedule>,
     /// The writes that add up what the loops found, each with that value.
@@ -69,7 +72,7 @@ impl Proof<'_> {
 
     /// The `n - i` of a condition `i < n` at some position.
     fn test_of(&self, literal: &Poly) -> Option<Poly> {
-        let atom = literal.atoms().next().filter(|&atom| *literal == Poly::atom(atom))?;
+        let atom = literal.as_atom()?;
         match (&self.terms.atoms[atom].term, &self.terms.atoms[atom].shape) {
             (Term::Apply(Op::Less, room), Shape::At(_)) if room[0].has(BLOCK) => {
                 Some(self.terms.pattern(&room[0]))
@@ -131,6 +134,9 @@ impl Proof<'_> {
         for start in graph.loops_around(write).filter(|&own| Some(own) != within) {
             shape = shape.join(self.turns_shape(start));
         }
+        if within.is_none() && self.is_of_first_block(&literals, &shape) {
+            return Some(());
+        }
         let is_unguarded = literals.iter().all(|own| self.terms.shape(own) == Shape::Free);
         if within.is_none() && is_unguarded && place == Shape::Free && shape == content {
             let is_local = !space.may_be_global();
@@ -141,15 +147,9 @@ impl Proof<'_> {
                 return Some(());
             }
             // Every block stores the same.
-            let is_loaded = |atom: usize| {
-                !matches!(
-                    self.terms.atoms[atom].term,
-                    Term::Apply(Op::Input(_) | Op::Builtin(..), _)
-                )
-            };
             return require(
                 content == Shape::Free
-                    && (is_local || action == Action::Store && !payload[1].atoms().any(is_loaded)),
+                    && (is_local || action == Action::Store && self.is_fixed(&payload[1])),
             );
         }
         // Which of several blocks stores last depends on the grid.
@@ -157,7 +157,8 @@ impl Proof<'_> {
             !space.may_be_global()
                 || action != Action::Store
                 || content == Shape::Free
-                || self.by_block[address],
+                || self.by_block[address]
+                || self.by_ticket[address],
         )?;
 
         let is_test = |own: &Poly| {
@@ -189,13 +190,37 @@ impl Proof<'_> {
             Shape::At(position) => Some(position),
             _ => None,
         };
+        let is_idempotent = action == Action::Store && self.is_fixed(&payload[1]);
         self.schedules[at].add_effect(Effect {
             within,
             kind: (graph[write].op, own),
             position,
+            is_idempotent,
             conditions: literals,
         });
         Some(())
+    }
+
+    /// Whether a value follows from the arguments alone, so that storing it twice changes nothing.
+    fn is_fixed(&self, value: &Poly) -> bool {
+        let is_given = |atom: usize| {
+            matches!(self.terms.atoms[atom].term, Term::Apply(Op::Input(_) | Op::Builtin(..), _))
+        };
+        value.atoms().all(is_given)
+    }
+
+    /// Whether only block 0 makes a write, and in the same way in any grid.
+    fn is_of_first_block(&self, literals: &[Poly], shape: &Shape) -> bool {
+        let (terms, start) = (&self.terms, Shape::At(Poly::default()));
+        let picks_it = |literal: &Poly| match literal.as_atom().map(|atom| &terms.atoms[atom].term)
+        {
+            Some(Term::Apply(Op::IsZero, index)) => {
+                index[0].has(BLOCK) && terms.is_count(&index[0])
+            }
+            _ => false,
+        };
+        let all = literals.iter().fold(shape.clone(), |all, own| all.join(terms.shape(own)));
+        all == start && literals.iter().any(picks_it)
     }
 
     /// What the number of turns of a loop depends on.
@@ -230,7 +255,7 @@ impl Proof<'_> {
                 Term::Scratch(id) => {
                     let address = self.terms.poly(graph[graph[id].args[0]].args[1]);
                     require(self.terms.shape(&address) == Shape::Free)?;
-                    self.holds_only_sums(space_of(graph, graph[id].args[0])?)?;
+                    self.holds_only_sums(self.terms.kernel.scratch(graph[id].args[0])?)?;
                 }
                 Term::State(id) => {
                     let (values, start) =
@@ -249,9 +274,9 @@ impl Proof<'_> {
         self.schedules.first_mut().map(|schedule| schedule.add_sum(sum))
     }
 
-    fn holds_only_sums(&mut self, space: Space) -> Option<()> {
+    fn holds_only_sums(&self, scratch: Scratch) -> Option<()> {
         let graph = self.terms.graph();
-        require(self.writes_to(space).into_iter().all(|write| {
+        require(self.terms.kernel.writes_to(scratch).all(|write| {
             match self.terms.stride_loop_around(write) {
                 Some(_) => matches!(graph[write].op, Op::Access(_, Action::AtomicAdd)),
                 None => {
@@ -260,14 +285,6 @@ impl Proof<'_> {
                 }
             }
         }))
-    }
-
-    fn writes_to(&self, space: Space) -> Vec<Id> {
-        let overlaps = |&write: &Id| {
-            space_of(self.terms.graph(), write)
-                .is_some_and(|own| own.may_be_scratch() && own.overlaps(space))
-        };
-        self.terms.kernel.writes.iter().copied().filter(overlaps).collect()
     }
 
     /// Inner loops and scratch memory were taken to be at the position of their stride loop.
@@ -289,7 +306,7 @@ impl Proof<'_> {
                 }
                 _ => {
                     let (access, start) = (graph[id].args[0], self.terms.stride_loop_around(id)?);
-                    let key = (space_of(graph, access)?, start);
+                    let key = (self.terms.kernel.scratch(access)?, start);
                     values.push(graph[access].args[1]);
                     if !checked.contains(&key) {
                         checked.push(key);
@@ -309,9 +326,10 @@ impl Proof<'_> {
     /// Whether no turn can depend on what an earlier one left in scratch memory. Any position is
     /// some block's first, so that is so if nothing is stored before the loop, and a barrier parts
     /// the last loads of a turn from the first stores of the next.
-    fn starts_afresh(&self, space: Space, start: Id) -> Option<()> {
+    fn starts_afresh(&self, scratch: Scratch, start: Id) -> Option<()> {
         let graph = self.terms.graph();
-        let (end, writes) = (graph[start].args[1], self.writes_to(space));
+        let (kernel, end) = (self.terms.kernel, graph[start].args[1]);
+        let writes: Vec<Id> = kernel.writes_to(scratch).collect();
         require(
             writes
                 .iter()
@@ -328,17 +346,21 @@ impl Proof<'_> {
                     None => return (low, high),
                     Some((id, Op::Add)) => pending.extend(&graph[id].args),
                     Some((_, Op::Constant(offset))) => (low, high) = (low + offset, high + offset),
-                    Some((_, Op::Variable(_))) => {}
+                    Some((_, Op::Variable(..))) => {}
                     Some((id, _)) if ones[id] < 1 << 24 => high += i128::from(ones[id]),
                     Some(_) => break,
                 }
             }
             (i128::MIN, i128::MAX)
         };
-        let loads = graph.accesses(|own, action| {
-            own.overlaps(space) && own != Space::Local && action == Action::Load
-        });
-        let loads: Vec<_> = loads.filter(|id| (last..end).contains(id)).map(span).collect();
+        let loads = graph.accesses(|space, action| space != Space::Local && action == Action::Load);
+        let loads: Vec<_> = loads
+            .filter(|&id| {
+                (last..end).contains(&id)
+                    && kernel.scratch(id).is_some_and(|own| own.overlaps(scratch))
+            })
+            .map(span)
+            .collect();
         let mut stores = writes.into_iter().filter(|&write| write < first).map(span);
         require(stores.all(|store| loads.iter().all(|load| store.1 <= load.0 || load.1 <= store.0)))
     }

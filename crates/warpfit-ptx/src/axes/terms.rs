@@ -7,9 +7,9 @@
 use foldhash::HashMap;
 use warpfit_core::Axis;
 
-use super::poly::{Atom, Monomial, Poly};
-use super::{Kernel, space_of};
-use crate::graph::{Action, Builtin, Graph, Id, Op};
+use super::Kernel;
+use super::poly::{Atom, Monomial, Poly, without};
+use crate::graph::{Action, Builtin, Graph, Id, Op, Space};
 
 const MAX_DEPTH: usize = 150;
 
@@ -26,6 +26,11 @@ pub(super) enum Term {
     State(Id),
     /// What this node loads from scratch memory that changes.
     Scratch(Id),
+    /// What an atomic gives this node. It depends on the order of the blocks in any grid, and a
+    /// cap only picks among those orders.
+    Ticket(Id),
+    /// What is left of one axis, once the blocks are numbered through.
+    Part(Builtin, Axis),
     /// A node of which nothing is known.
     Lost(Id),
 }
@@ -62,7 +67,8 @@ pub(super) struct Terms<'k> {
     pub atoms: Vec<Known>,
     /// The outermost loops whose end depends on the grid.
     pub stride_loops: Vec<Id>,
-    axis: Axis,
+    /// With none, the blocks are numbered through all three axes.
+    axis: Option<Axis>,
     /// Whether a node depends on the block or the grid.
     is_bound: Vec<bool>,
     has_whole_warps: bool,
@@ -74,7 +80,7 @@ pub(super) struct Terms<'k> {
 impl<'k> Terms<'k> {
     pub fn new(
         kernel: &'k Kernel<'k>,
-        axis: Axis,
+        axis: Option<Axis>,
         [by_block, by_grid]: [&[bool]; 2],
         has_whole_warps: bool,
     ) -> Self {
@@ -159,13 +165,14 @@ impl<'k> Terms<'k> {
                 let atoms = operands.iter().flat_map(Poly::atoms);
                 (shape, atoms.map(|atom| self.atoms[atom].changes_at).max().unwrap_or(0))
             }
+            Term::Part(..) => (Shape::Mixed, 0),
             &Term::Lost(id) => (Shape::Mixed, id),
             // That these are at the loop's position is assumed here, and checked at the end.
-            &(Term::Turns(id) | Term::State(id) | Term::Scratch(id)) => {
+            &(Term::Turns(id) | Term::State(id) | Term::Scratch(id) | Term::Ticket(id)) => {
                 let anchor = if graph[id].op == Op::Carried { graph[id].args[2] } else { id };
                 let shape = match self.stride_loop_around(anchor) {
                     Some(start) => self.position_in(start),
-                    None if self.is_bound[id] => Shape::Mixed,
+                    None if self.is_bound[id] || matches!(term, Term::Ticket(_)) => Shape::Mixed,
                     None => Shape::Free,
                 };
                 (shape, id)
@@ -209,10 +216,18 @@ impl<'k> Terms<'k> {
         let node = &self.graph()[id];
         match node.op {
             Op::Constant(value) => return Some(Poly::constant(value)),
-            Op::Builtin(Builtin::Block, axis) if axis == self.axis => {
+            Op::Builtin(Builtin::Block, Axis::X) if self.axis.is_none() => {
+                return self.first_axis();
+            }
+            Op::Builtin(builtin @ (Builtin::Block | Builtin::GridDim), axis)
+                if self.axis.is_none() =>
+            {
+                return Some(self.atom(Term::Part(builtin, axis)));
+            }
+            Op::Builtin(Builtin::Block, axis) if Some(axis) == self.axis => {
                 return Some(Poly::atom(BLOCK));
             }
-            Op::Builtin(Builtin::GridDim, axis) if axis == self.axis => {
+            Op::Builtin(Builtin::GridDim, axis) if Some(axis) == self.axis => {
                 return Some(Poly::atom(GRID));
             }
             Op::WarpSize if self.has_whole_warps => return Some(Poly::constant(32)),
@@ -239,7 +254,9 @@ impl<'k> Terms<'k> {
         let flat = match (op, &operands[..]) {
             (Op::Read { int, .. }, [a]) if int.bits >= 32 => Some(a.clone()),
             (Op::Add | Op::FloatAdd, [a, b]) => a.plus(b, 1),
-            (Op::Mul, [a, b]) if !(a.has(BLOCK) && b.has(BLOCK)) => a.times(b),
+            (Op::Mul, [a, b]) if !(a.has(BLOCK) && b.has(BLOCK)) => {
+                a.times(b).and_then(|own| self.with_whole_grid(own))
+            }
             // A factor of a sum of floats, which must not be taken for an integer.
             (Op::FloatMul, [a, b]) if is_mixed(self) => {
                 let (sum, factor) = if self.shape(a) == Shape::Mixed { (a, b) } else { (b, a) };
@@ -260,17 +277,19 @@ impl<'k> Terms<'k> {
         flat.or_else(|| Some(self.atom(Term::Apply(op, operands))))
     }
 
-    /// Takes what a constant divides out of a division, as in `(b × 256 + t) / 32`.
-    fn divide(&mut self, op: Op, dividend: &Poly, operand: &Poly) -> Option<Poly> {
-        let divisor = operand.as_constant()? + i128::from(op == Op::And);
+    /// Whether it is made of the launch's own numbers alone, and so is never negative.
+    pub fn is_count(&self, poly: &Poly) -> bool {
         let is_count = |atom: Atom| {
             atom <= GRID
                 || matches!(self.atoms[atom].term, Term::Turns(_) | Term::Apply(Op::Builtin(..), _))
         };
-        if divisor.count_ones() != 1
-            || !dividend.atoms().all(is_count)
-            || dividend.terms().iter().any(|term| term.1 < 0)
-        {
+        poly.atoms().all(is_count) && poly.terms().iter().all(|term| term.1 > 0)
+    }
+
+    /// Takes what a constant divides out of a division, as in `(b × 256 + t) / 32`.
+    fn divide(&mut self, op: Op, dividend: &Poly, operand: &Poly) -> Option<Poly> {
+        let divisor = operand.as_constant()? + i128::from(op == Op::And);
+        if divisor.count_ones() != 1 || !self.is_count(dividend) {
             return None;
         }
         // The sign, which a signed division starts with.
@@ -285,6 +304,33 @@ impl<'k> Terms<'k> {
         } else {
             whole.over(&[], divisor).plus(&rest, 1)
         }
+    }
+
+    /// `blockIdx.x`, as the block's number less what the other axes add to it.
+    fn first_axis(&mut self) -> Option<Poly> {
+        let [width, height] =
+            [Axis::X, Axis::Y].map(|axis| self.intern(Term::Part(Builtin::GridDim, axis)));
+        let [y, z] = [Axis::Y, Axis::Z].map(|axis| self.intern(Term::Part(Builtin::Block, axis)));
+        let terms: [(&[Atom], _); 3] =
+            [(&[BLOCK], 1), (&[width, y], -1), (&[width, height, z], -1)];
+        Poly::of(terms.map(|(atoms, factor)| (atoms.into(), factor)))
+    }
+
+    /// With the product of the grid's three sizes as one atom.
+    fn with_whole_grid(&mut self, poly: Poly) -> Option<Poly> {
+        if self.axis.is_some() {
+            return Some(poly);
+        }
+        let sizes =
+            [Axis::X, Axis::Y, Axis::Z].map(|axis| self.intern(Term::Part(Builtin::GridDim, axis)));
+        let whole = |own: &Monomial| {
+            without(own, &sizes).map(|rest| rest.into_iter().chain([GRID]).collect())
+        };
+        Poly::of(
+            poly.terms()
+                .iter()
+                .map(|(own, factor)| (whole(own).unwrap_or_else(|| own.clone()), *factor)),
+        )
     }
 
     fn carried(&mut self, id: Id) -> Poly {
@@ -316,12 +362,16 @@ impl<'k> Terms<'k> {
 
     fn loaded(&mut self, id: Id) -> Option<Poly> {
         let (graph, access) = (self.graph(), self.graph()[id].args[0]);
-        let Op::Access(space, Action::Load) = graph[access].op else { return None };
-        let changes = |&write: &Id| {
-            space_of(graph, write).is_some_and(|own| own.may_be_scratch() && own.overlaps(space))
-                && (self.is_bound[write] || self.stride_loop_around(write).is_some())
-        };
-        if space.may_be_scratch() && self.kernel.writes.iter().any(changes) {
+        let Op::Access(space, action) = graph[access].op else { return None };
+        if action != Action::Load && space == Space::Global {
+            return Some(self.atom(Term::Ticket(id)));
+        }
+        let changes = |write: Id| self.is_bound[write] || self.stride_loop_around(write).is_some();
+        if self
+            .kernel
+            .scratch(access)
+            .is_some_and(|own| action != Action::Load || self.kernel.writes_to(own).any(changes))
+        {
             return Some(self.atom(Term::Scratch(id)));
         }
         let address = self.poly(graph[access].args[1]);

@@ -34,8 +34,8 @@ pub(crate) enum Term {
     LaneMask,
     /// A special register that may differ from run to run, such as `%clock`.
     Volatile,
-    /// The address of a variable, by its number.
-    Variable(u32),
+    /// The address of a variable, by its number, and whether the function declares it.
+    Variable(u32, bool),
     /// The address of a parameter of the kernel.
     Parameter(u32),
     /// `_`.

@@ -1,6 +1,6 @@
 //! What the names of one inlined function stand for.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use warpfit_core::Axis;
 
 use super::{Flat, Operand, Register, Term};
@@ -26,6 +26,8 @@ pub(super) struct Frame<'a> {
 #[derive(Default)]
 pub(super) struct Globals<'a> {
     variables: HashMap<&'a str, u32>,
+    /// Those that a function declares. Others may be dynamic shared memory, which all share.
+    own: HashSet<&'a str>,
     /// The register that holds the bytes at an offset of a `.param` variable.
     pub slots: HashMap<(usize, i64), Register>,
     pub passed: usize,
@@ -55,7 +57,7 @@ pub(super) fn bits_of(part: &str) -> u8 {
 }
 
 impl<'a> Frame<'a> {
-    pub fn declare(&mut self, statement: &Statement<'a>, globals: &mut Globals) {
+    pub fn declare(&mut self, statement: &Statement<'a>, globals: &mut Globals<'a>) {
         let scope = statement.scope.last().copied();
         let names = statement.operands.iter().filter(|token| token.is_name());
         if statement.head.is_directive("reg") {
@@ -63,6 +65,8 @@ impl<'a> Frame<'a> {
             let types = words.filter(|token| token.text.starts_with('.')).flat_map(Token::parts);
             let bits = types.map(bits_of).max().unwrap_or(0);
             self.declared.extend(names.map(|name| ((scope, name.text), bits)));
+        } else if matches!(statement.head.text, ".shared" | ".local") {
+            globals.own.extend(names.map(|name| name.text));
         } else if statement.head.is_directive("param") {
             for name in names {
                 globals.passed += 1;
@@ -136,7 +140,10 @@ impl<'a> Frame<'a> {
             }
             _ => {
                 let next = globals.variables.len() as u32;
-                Term::Variable(*globals.variables.entry(name).or_insert(next))
+                Term::Variable(
+                    *globals.variables.entry(name).or_insert(next),
+                    globals.own.contains(name),
+                )
             }
         }
     }

@@ -20,7 +20,7 @@ impl Builder {
         // In the order of `FALSE`, `TRUE` and `UNDEFINED`.
         builder.constant(0);
         builder.constant(1);
-        builder.push(Op::Opaque(0, Int::signed(64)), &[]);
+        builder.push(Op::Opaque(0, Int::unsigned(1)), &[]);
         builder
     }
 
@@ -94,7 +94,41 @@ impl Builder {
             (Op::Input(_), Misfit::Wraps) => Misfit::WrapsUnlessNegative,
             _ => misfit,
         };
+        let value =
+            if (32..64).contains(&int.bits) { self.narrowed(value, int.bits, 4) } else { value };
         self.pure(Op::Read { int, misfit, reduces }, &[value])
+    }
+
+    /// The same low bits, without the detours of a compiler that computes them in a wider
+    /// register: there `x - 1` may be written `x + 4294967295`.
+    fn narrowed(&mut self, value: Id, bits: u8, depth: u8) -> Id {
+        let (op, count) = (self.graph[value].op, Int::unsigned(bits).count());
+        match (op, &self.graph[value].args[..]) {
+            (Op::Constant(own), _) if is_negative_in_disguise(own, bits) => {
+                self.constant(own - count)
+            }
+            (Op::Read { int, .. }, &[inner]) if int.bits >= bits && int.bits < 64 && depth < 4 => {
+                inner
+            }
+            (Op::Add | Op::Mul, &[a, b]) if depth > 0 => {
+                let shift = self
+                    .graph
+                    .constant(b)
+                    .filter(|_| op == Op::Mul)
+                    .map_or(0, i128::trailing_zeros);
+                let own = bits.saturating_sub(shift as u8).max(32);
+                let narrowed =
+                    [self.narrowed(a, own, depth - 1), self.narrowed(b, bits, depth - 1)];
+                if narrowed == [a, b] {
+                    return value;
+                }
+                let site = std::mem::replace(&mut self.site, self.graph[value].site);
+                let narrowed = self.binary(op, narrowed[0], narrowed[1]);
+                self.site = site;
+                narrowed
+            }
+            _ => value,
+        }
     }
 
     /// Whether two integers of this many bits are equal.
@@ -182,6 +216,12 @@ impl Builder {
         });
         self.select(args[0], then, otherwise)
     }
+}
+
+/// Whether a number is a small negative one in an unsigned type of this many bits.
+pub(crate) fn is_negative_in_disguise(value: i128, bits: u8) -> bool {
+    let count = Int::unsigned(bits).count();
+    (count - count / 256..count).contains(&value)
 }
 
 impl Op {

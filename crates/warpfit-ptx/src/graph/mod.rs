@@ -16,7 +16,7 @@ use smallvec::SmallVec;
 use warpfit_core::Axis;
 use warpfit_core::reading::Input;
 
-pub(crate) use build::Builder;
+pub(crate) use build::{Builder, is_negative_in_disguise};
 
 use crate::source::Site;
 
@@ -26,7 +26,7 @@ pub(crate) type Id = usize;
 pub(crate) const FALSE: Id = 0;
 pub(crate) const TRUE: Id = 1;
 pub(crate) const ZERO: Id = FALSE;
-/// What a register holds before it is written.
+/// What a register holds before it is written. Compilers leave it so on paths that never use it.
 pub(crate) const UNDEFINED: Id = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -133,7 +133,8 @@ pub(crate) enum Collective {
     Vote,
     Reduce,
     Matrix,
-    Sync,
+    /// A warp's barrier, or a mask of the lanes below or above.
+    Other,
 }
 
 impl Collective {
@@ -152,7 +153,8 @@ pub(crate) enum Op {
     Input(Input),
     /// An input that is known to be an address.
     Pointer(Input),
-    Variable(u32),
+    /// The address of a variable, and whether it is known to share its memory with no other.
+    Variable(u32, bool),
     /// The address of a parameter.
     Parameter(u32),
 

@@ -150,7 +150,7 @@ impl<'g> Kernel<'g> {
         }
         if site.author == Author::Cub {
             let is_of_warp = text::mentions(self.sources, site, &["Block"]) != Some(true);
-            return Some(if self.counts_32 && is_of_warp && kind != Collective::Sync {
+            return Some(if self.counts_32 && is_of_warp && kind != Collective::Other {
                 LIBRARY_GROUPS
             } else {
                 LIBRARY_BLOCK
@@ -170,7 +170,7 @@ impl<'g> Kernel<'g> {
                 (is_wide != Some(true)).then_some(BALLOT)
             }
             Collective::Ballot | Collective::Vote | Collective::Reduce => {
-                (is_by_32 && self.decides(id)).then_some(VOTE)
+                (!self.counts_warp_size && self.decides(id)).then_some(VOTE)
             }
             _ if !kind.is_shuffle() || !spans_warp() => None,
             Collective::Broadcast => {
@@ -216,13 +216,16 @@ impl<'g> Kernel<'g> {
         graph.accesses(|_, _| true).any(|id| holds_bits[id]) || graph.ids().any(picks)
     }
 
-    /// Whether a vote reaches what is written. One that only prolongs a loop does no harm.
+    /// Whether a vote reaches what is written. One that only prolongs a loop does no harm, and nor
+    /// does one that only guards some work, unless that is the work of 32 threads.
     fn decides(&self, vote: Id) -> bool {
         let graph = self.graph;
         let follows = graph.users_of(|id| id == vote);
         graph.accesses(|_, action| action != Action::Load).any(|id| {
             let prolongs = graph.loops_around(id).any(|start| follows[graph.again(start)]);
-            graph[id].args[usize::from(prolongs)..].iter().any(|&arg| follows[arg])
+            graph[id].args[usize::from(prolongs || !self.counts_32)..]
+                .iter()
+                .any(|&arg| follows[arg])
         })
     }
 }

@@ -73,6 +73,22 @@ impl Lowering<'_> {
                 let [a, b] = both_read(a, b, Misfit::Wraps, op == Op::Rem);
                 build.binary(op, a, b)
             }
+            // The result keeps its sign, since compilers write `min(a, b)` as `~max(~a, ~b)`.
+            ("min" | "max", &[a, b]) if !int.is_signed => {
+                let reads = both_read(a, b, Misfit::WrapsUnlessNegative, false);
+                let is_less = build.binary(Op::Less, reads[0], reads[1]);
+                let [a, b] =
+                    [(a, reads[0]), (b, reads[1])].map(|(own, read)| match build.graph[own].op {
+                        Op::Constant(value) if value < -(1 << 24) => read,
+                        Op::Loaded(..) | Op::Opaque(..) => read,
+                        _ => own,
+                    });
+                if at.opcode() == "min" {
+                    build.select(is_less, a, b)
+                } else {
+                    build.select(is_less, b, a)
+                }
+            }
             ("min" | "max", &[a, b]) => {
                 let [a, b] = both_read(a, b, Misfit::WrapsUnlessNegative, false);
                 build.binary(if at.opcode() == "min" { Op::Min } else { Op::Max }, a, b)

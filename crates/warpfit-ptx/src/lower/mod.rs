@@ -210,11 +210,11 @@ impl Lowering<'_> {
             Term::WarpSize => self.build.pure(Op::WarpSize, &[]),
             Term::Lane => self.build.pure(Op::Lane, &[]),
             Term::LaneMask => {
-                let (lane, kind) = (self.value(Term::Lane, 32), Collective::Ballot);
+                let (lane, kind) = (self.value(Term::Lane, 32), Collective::Other);
                 self.build.pure(Op::Collective { kind, is_inline_asm: true }, &[lane])
             }
             Term::Volatile => self.build.push(Op::Volatile, &[]),
-            Term::Variable(number) => self.build.pure(Op::Variable(number), &[]),
+            Term::Variable(number, is_own) => self.build.pure(Op::Variable(number, is_own), &[]),
             Term::Parameter(number) => self.build.pure(Op::Parameter(number), &[]),
             Term::Nothing => UNDEFINED,
         }

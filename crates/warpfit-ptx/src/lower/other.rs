@@ -51,7 +51,7 @@ impl Lowering<'_> {
                 if !at.has("warp") {
                     return self.opaque_results(at, results, &args);
                 }
-                Collective::Sync
+                Collective::Other
             }
             opcode if results.is_empty() && is_among(WITHOUT_EFFECT, opcode) => return smallvec![],
             opcode => {

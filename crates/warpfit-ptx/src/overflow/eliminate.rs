@@ -3,29 +3,13 @@
 //! Every step only derives what follows from the rows, or forgets a row. So a bound may be loose,
 //! but is never wrong.
 
-use std::cell::Cell;
-
-use super::form::{Atom, Form};
+use super::form::{Atom, Form, gcd};
+use super::fuel::Fuel;
 use super::range::ENDLESS;
 
 const MAX_ROWS: usize = 160;
 /// Stands for the objective, and is never eliminated.
 const GOAL: Atom = Atom::MAX;
-
-/// The work that is left for one launch, in rows.
-pub(super) struct Fuel(Cell<usize>);
-
-impl Fuel {
-    pub fn new(rows: usize) -> Self {
-        Self(Cell::new(rows))
-    }
-
-    /// Whether there was enough.
-    pub fn burn(&self, rows: usize) -> bool {
-        self.0.set(self.0.get().saturating_sub(rows));
-        self.0.get() > 0
-    }
-}
 
 /// An upper bound on `objective` where all `rows` hold. `None` if they cannot.
 pub(super) fn maximum(rows: &[Form], objective: &Form, fuel: &Fuel) -> Option<i128> {
@@ -61,7 +45,7 @@ pub(super) fn maximum(rows: &[Form], objective: &Form, fuel: &Fuel) -> Option<i1
         };
         for (lower, up) in signed(1) {
             for (upper, down) in signed(-1) {
-                let common = super::form::gcd(up, down);
+                let common = gcd(up, down);
                 pending.extend(lower.combine(down / common, upper, up / common));
             }
         }

@@ -5,6 +5,7 @@ use std::sync::{PoisonError, RwLock};
 use warpfit_core::reading::{Outcome, Sizes};
 use warpfit_core::{Axis, Dim3};
 
+use super::fuel::Fuel;
 use super::prove::{Proof, prove};
 use super::range::Range;
 use super::{Launch, Overflow, Region};
@@ -49,14 +50,15 @@ impl Overflow {
     #[cold]
     pub(super) fn learn(&self, sizes: Sizes) -> Outcome {
         let launch = self.launch(sizes);
-        let outcome = self.decide(&launch);
+        let fuel = &Fuel::new(2 * Fuel::FOR_AN_ENGINE);
+        let outcome = self.decide(&launch, &Fuel::new(0));
         let entries = self.memo.0.read().unwrap_or_else(PoisonError::into_inner);
         let last = entries
             .iter()
             .find(|entry| entry.block == sizes.block)
             .map(|entry| entry.region.clone());
         drop(entries);
-        let wider = last.and_then(|last| self.widen(&launch, &last, &outcome));
+        let wider = last.and_then(|last| self.widen(&launch, &last, &outcome, fuel));
         let (region, known) = wider.unwrap_or_else(|| (launch.region(), outcome.clone()));
         let mut entries = self.memo.0.write().unwrap_or_else(PoisonError::into_inner);
         entries.truncate(MAX_REGIONS - 1);
@@ -70,6 +72,7 @@ impl Overflow {
         launch: &Launch,
         last: &Region,
         outcome: &Outcome,
+        fuel: &Fuel,
     ) -> Option<(Region, Outcome)> {
         let around = |bits: u32, is_near: bool| {
             let widen = |value: i128, last: Option<Range>, most: i128| {
@@ -106,7 +109,7 @@ impl Overflow {
         let tries = GROWTH.map(|bits| (bits, false)).into_iter().chain([(0, true)]);
         let mut regions = tries.map(|(bits, is_near)| around(bits, is_near));
         let is_proved =
-            |region: &Region| matches!(prove(&self.program, region, false), Proof::Holds);
+            |region: &Region| matches!(prove(&self.program, region, false, fuel), Proof::Holds);
         if *outcome == Outcome::Safe
             && let Some(region) = regions.find(is_proved)
         {
@@ -117,7 +120,8 @@ impl Overflow {
             let [x, y, z] = region.grid.map(|range| range.high as u64);
             let end = |range: Range| if range.low < 0 { range.low } else { range.high };
             let values = region.values.iter().map(|range| range.map(end)).collect();
-            !self.wraps(&Launch { grid: Dim3::new(x, y, z), block: region.block, values })
+            let largest = Launch { grid: Dim3::new(x, y, z), block: region.block, values };
+            !matches!(self.decide(&largest, fuel), Outcome::Wraps(_))
         };
         let quiet = [(2, false), (0, true)]
             .into_iter()

@@ -10,6 +10,7 @@
 mod atoms;
 mod eliminate;
 mod form;
+mod fuel;
 mod loops;
 mod memo;
 mod model;
@@ -30,6 +31,7 @@ use warpfit_core::{Axis, Dim3};
 
 use crate::graph::Graph;
 use crate::source::Sources;
+use fuel::Fuel;
 use memo::Memo;
 use program::Program;
 use prove::Proof;
@@ -81,23 +83,25 @@ impl Overflow {
         Launch { grid, block, values: self.program.inputs.iter().map(value).collect() }
     }
 
-    fn decide(&self, launch: &Launch) -> Outcome {
+    fn decide(&self, launch: &Launch, fuel: &Fuel) -> Outcome {
         if launch.grid.product() == 0 || launch.block.product() == 0 {
             return Outcome::Unknown;
         }
-        let suspects = match prove::prove(&self.program, &launch.region(), true) {
-            Proof::Holds if self.program.graph.gap.is_none() => return Outcome::Safe,
-            Proof::Holds => return Outcome::Unknown,
-            Proof::Fails(suspects) => suspects,
-        };
-        match witness::find(&self.program, launch, suspects) {
+        let suspects =
+            match fuel.lend(|fuel| prove::prove(&self.program, &launch.region(), true, fuel)) {
+                Proof::Holds if self.program.graph.gap.is_none() => return Outcome::Safe,
+                Proof::Holds => return Outcome::Unknown,
+                Proof::Fails(suspects) => suspects,
+            };
+        match fuel.lend(|fuel| witness::find(&self.program, launch, suspects, fuel)) {
             Some(witness) => Outcome::Wraps(Box::new(self.describe(witness))),
             None => Outcome::Unknown,
         }
     }
 
-    fn wraps(&self, launch: &Launch) -> bool {
-        matches!(self.decide(launch), Outcome::Wraps(_))
+    /// There is no answer once a search has used up its fuel.
+    fn wraps(&self, launch: &Launch, fuel: &Fuel) -> Option<bool> {
+        (fuel.left() > 0).then(|| matches!(self.decide(launch, fuel), Outcome::Wraps(_)))
     }
 }
 
@@ -107,7 +111,7 @@ impl Indices for Overflow {
     }
 
     fn judge(&self, launch: Sizes<'_>) -> Outcome {
-        self.decide(&self.launch(launch))
+        self.decide(&self.launch(launch), &Fuel::new(0))
     }
 
     fn judge_often(&self, launch: Sizes<'_>) -> Outcome {
@@ -115,11 +119,11 @@ impl Indices for Overflow {
     }
 
     fn safe_size(&self, launch: Sizes<'_>) -> Option<SafeSize> {
-        self.largest_below(&self.launch(launch))
+        self.largest_below(&self.launch(launch), &Fuel::new(Fuel::FOR_A_SEARCH))
     }
 
     fn most_blocks(&self, launch: Sizes<'_>, axis: Axis) -> Option<u64> {
-        self.headroom(&self.launch(launch), axis)
+        self.headroom(&self.launch(launch), axis, &Fuel::new(Fuel::FOR_A_SEARCH))
     }
 }
 

@@ -4,15 +4,13 @@ use foldhash::HashMap;
 
 use super::Region;
 use super::atoms::Kind;
-use super::eliminate::Fuel;
 use super::form::{Atom, Form, gcd};
+use super::fuel::Fuel;
 use super::loops::Turn;
 use super::program::Program;
 use super::range::Range;
 use crate::graph::{Builtin, Id, Int, Misfit, Op};
 
-/// Enough for every real kernel that was tried, and under a second.
-const FUEL: usize = 3_000_000;
 const MAX_TERMS: usize = 32;
 
 pub(super) struct Model<'p> {
@@ -22,19 +20,20 @@ pub(super) struct Model<'p> {
     pub kinds: Vec<Kind>,
     pub ranges: Vec<Range>,
     pub turns: HashMap<Id, Turn>,
-    pub fuel: Fuel,
+    pub fuel: &'p Fuel,
     known: HashMap<Kind, Atom>,
 }
 
 impl<'p> Model<'p> {
-    pub fn of(program: &'p Program, region: &Region) -> Self {
+    pub fn of(program: &'p Program, region: &Region, fuel: &'p Fuel) -> Self {
+        fuel.burn(4 * program.graph.nodes.len());
         let mut model = Self {
             program,
             forms: Vec::with_capacity(program.graph.nodes.len()),
             kinds: Vec::new(),
             ranges: Vec::new(),
             turns: HashMap::default(),
-            fuel: Fuel::new(FUEL),
+            fuel,
             known: HashMap::default(),
         };
         for id in program.graph.ids() {
@@ -120,7 +119,7 @@ impl<'p> Model<'p> {
                 self.free(id, region.values[self.program.slot(input)].unwrap_or(any))
             }
             Op::Pointer(_) => self.free(id, Range::new(0, 1 << 62)),
-            Op::Variable(_) | Op::Parameter(_) => self.free(id, Range::new(0, 1 << 30)),
+            Op::Variable(..) | Op::Parameter(_) => self.free(id, Range::new(0, 1 << 30)),
             Op::Opaque(_, int) | Op::Loaded(_, int) => self.free(id, Range::of_type(int)),
             Op::Collective { kind, .. } if kind.is_shuffle() => self.atom(Kind::Like(id, a)),
             Op::Collective { .. } | Op::Volatile | Op::FloatAdd | Op::FloatMul => {
@@ -147,9 +146,7 @@ impl<'p> Model<'p> {
             }
             Op::Select => match (a.as_constant(), operand(2)?) {
                 (Some(0), otherwise) => otherwise,
-                (None, otherwise) if otherwise != b => {
-                    self.atom(Kind::Select(node.args[0], b, otherwise))
-                }
+                (None, otherwise) if otherwise != b => self.select(node.args[0], b, otherwise)?,
                 _ => b,
             },
             Op::Carried => self.carried(id, a)?,
@@ -158,6 +155,16 @@ impl<'p> Model<'p> {
             Op::Access(..) | Op::Barrier => Form::default(),
             op => self.apply(op, a, b)?,
         })
+    }
+
+    fn select(&mut self, condition: Id, then: Form, otherwise: Form) -> Option<Form> {
+        let test = &self.program.graph[condition];
+        let sides = (test.op == Op::Less).then(|| [0, 1].map(|at| &self.forms[test.args[at]]));
+        match sides {
+            Some(sides) if sides == [&then, &otherwise] => self.apply(Op::Min, then, otherwise),
+            Some(sides) if sides == [&otherwise, &then] => self.apply(Op::Max, then, otherwise),
+            _ => Some(self.atom(Kind::Select(condition, then, otherwise))),
+        }
     }
 
     fn read(&mut self, id: Id, value: Form, int: Int, misfit: Misfit) -> Option<Form> {

@@ -9,8 +9,9 @@ use warpfit_core::Dim3;
 use super::Region;
 use super::atoms::Kind;
 use super::form::{Atom, Form};
+use super::fuel::Fuel;
 use super::model::Model;
-use super::program::Program;
+use super::program::{Program, is_data};
 use super::query::Query;
 use super::range::Range;
 use super::witness::Thread;
@@ -41,10 +42,16 @@ struct Prover<'m> {
     inductions: HashMap<Id, bool>,
     suspects: Option<Vec<Thread>>,
     failures: usize,
+    is_reversed: bool,
 }
 
-pub(super) fn prove(program: &Program, region: &Region, wants_suspects: bool) -> Proof {
-    let (graph, model) = (&program.graph, &Model::of(program, region));
+pub(super) fn prove(
+    program: &Program,
+    region: &Region,
+    wants_suspects: bool,
+    fuel: &Fuel,
+) -> Proof {
+    let (graph, model) = (&program.graph, &Model::of(program, region, fuel));
     let misfits = |id: Id| {
         allowed(graph[id].op)
             .is_some_and(|own| !model.range(&model.forms[graph[id].args[0]]).is_within(own))
@@ -61,6 +68,7 @@ pub(super) fn prove(program: &Program, region: &Region, wants_suspects: bool) ->
         inductions: HashMap::default(),
         suspects: wants_suspects.then(Vec::new),
         failures: 0,
+        is_reversed: false,
     };
     let mut holds = true;
     for sink in program.sinks() {
@@ -87,6 +95,10 @@ fn allowed(op: Op) -> Option<Range> {
 
 impl Prover<'_> {
     fn under(&mut self, context: Context, condition: Id, truth: bool) -> Context {
+        // A comparison of floats says nothing of an index.
+        if is_data(self.model.program.graph[condition].op) {
+            return context;
+        }
         *self.context_ids.entry((context, condition, truth)).or_insert_with(|| {
             self.contexts.push((context, condition, truth));
             self.contexts.len() - 1
@@ -106,7 +118,7 @@ impl Prover<'_> {
         }
         if self.settled.contains_key(&(id, context))
             || depth > MAX_DEPTH
-            || !self.model.fuel.burn(4)
+            || !self.model.fuel.burn(16)
         {
             return false;
         }
@@ -131,9 +143,16 @@ impl Prover<'_> {
             }
             Op::Both | Op::Either => {
                 let goes_on = node.op == Op::Both;
-                [[args[0], args[1]], [args[1], args[0]]].into_iter().any(|[first, second]| {
-                    self.needs(first, context, depth) && needs_if(self, second, first, goes_on)
-                })
+                let in_order = |prover: &mut Self, first, second| {
+                    prover.needs(first, context, depth) && needs_if(prover, second, first, goes_on)
+                };
+                // Either side may guard the other. Trying both at every level would never end.
+                in_order(self, args[0], args[1])
+                    || !std::mem::replace(&mut self.is_reversed, true) && {
+                        let holds = in_order(self, args[1], args[0]);
+                        self.is_reversed = false;
+                        holds
+                    }
             }
             Op::Select => {
                 self.needs(args[0], context, depth)

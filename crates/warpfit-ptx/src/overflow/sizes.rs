@@ -3,6 +3,7 @@
 use warpfit_core::Axis;
 use warpfit_core::reading::{Outcome, SafeSize};
 
+use super::fuel::Fuel;
 use super::{Launch, Overflow};
 use crate::graph::{Builtin, Id, Op};
 
@@ -38,49 +39,62 @@ impl Scale {
 }
 
 impl Overflow {
-    pub(super) fn largest_below(&self, launch: &Launch) -> Option<SafeSize> {
+    pub(super) fn largest_below(&self, launch: &Launch, fuel: &Fuel) -> Option<SafeSize> {
         let mut axes: Vec<Axis> = Axis::ALL.to_vec();
         axes.sort_by_key(|&axis| u64::MAX - launch.grid[axis]);
         let scales: Vec<Scale> = axes.into_iter().map(|axis| self.scale(launch, axis)).collect();
         let alone =
             (0..launch.values.len().min(16)).map(|slot| Scale { axis: None, inputs: vec![slot] });
         let (scale, lowered) = scales.into_iter().chain(alone).find_map(|scale| {
-            let lowered = self.bisect(launch, &scale, scale.measure(launch)?)?;
+            let lowered = self.bisect(launch, &scale, scale.measure(launch)?, fuel)?;
             // If only the grid or only the arguments matter, the other stays as it is.
-            let by_grid = !self.wraps(&Launch { values: launch.values.clone(), ..lowered.clone() });
-            let by_arguments = !self.wraps(&Launch { grid: launch.grid, ..lowered.clone() });
+            let by_grid =
+                !self.wraps(&Launch { values: launch.values.clone(), ..lowered.clone() }, fuel)?;
+            let by_arguments =
+                !self.wraps(&Launch { grid: launch.grid, ..lowered.clone() }, fuel)?;
             let part = match (by_grid, by_arguments) {
                 (true, false) => Scale { inputs: Vec::new(), ..scale },
                 (false, true) => Scale { axis: None, ..scale },
                 _ => return Some((scale, lowered)),
             };
-            Some((part.clone(), self.bisect(launch, &part, part.measure(launch)?)?))
+            Some((part.clone(), self.bisect(launch, &part, part.measure(launch)?, fuel)?))
         })?;
         let argument = |&slot: &usize| Some((self.program.inputs[slot], lowered.values[slot]?));
         let axis = scale.axis.filter(|&axis| lowered.grid[axis] != launch.grid[axis]);
         Some(SafeSize {
             blocks: axis.map(|axis| (axis, lowered.grid[axis])),
             arguments: scale.inputs.iter().filter_map(argument).collect(),
-            is_proved: self.decide(&lowered) == Outcome::Safe,
+            is_proved: self.decide(&lowered, fuel) == Outcome::Safe,
         })
     }
 
-    pub(super) fn headroom(&self, launch: &Launch, axis: Axis) -> Option<u64> {
+    pub(super) fn headroom(&self, launch: &Launch, axis: Axis, fuel: &Fuel) -> Option<u64> {
         let scale = self.scale(launch, axis);
         let most = if axis == Axis::X { i32::MAX.into() } else { 65_535 };
         let largest =
             (scale.measure(launch)? * most).checked_div(launch.grid[axis].into())?.min(1 << 62);
-        self.wraps(&scale.at(launch, largest))
-            .then(|| self.bisect(launch, &scale, largest))?
+        self.wraps(&scale.at(launch, largest), fuel)?
+            .then(|| self.bisect(launch, &scale, largest, fuel))?
             .map(|own| own.grid[axis])
     }
 
     /// The launch at a size below `wrapping` that does not wrap, while the next does.
-    fn bisect(&self, launch: &Launch, scale: &Scale, mut wrapping: i128) -> Option<Launch> {
-        let mut safe = Some(1).filter(|_| wrapping > 1 && !self.wraps(&scale.at(launch, 1)))?;
+    fn bisect(
+        &self,
+        launch: &Launch,
+        scale: &Scale,
+        mut wrapping: i128,
+        fuel: &Fuel,
+    ) -> Option<Launch> {
+        let mut safe = Some(1)
+            .filter(|_| wrapping > 1 && self.wraps(&scale.at(launch, 1), fuel) == Some(false))?;
         while wrapping - safe > 1 {
             let middle = safe.midpoint(wrapping);
-            if self.wraps(&scale.at(launch, middle)) { wrapping = middle } else { safe = middle }
+            if self.wraps(&scale.at(launch, middle), fuel)? {
+                wrapping = middle
+            } else {
+                safe = middle
+            }
         }
         Some(scale.at(launch, safe))
     }

@@ -3,12 +3,12 @@
 use warpfit_core::{Axis, Dim3};
 
 use super::Launch;
+use super::fuel::Fuel;
 use super::program::{Program, is_data};
-use crate::graph::{Builtin, Collective, Id, Int, Misfit, Op};
+use crate::graph::{Builtin, Collective, Id, Int, Misfit, Op, is_negative_in_disguise};
 
-/// Nodes that may be evaluated for one thread, and for all threads of a launch.
-const STEPS_A_THREAD: usize = 150_000;
-const STEPS: usize = 1_000_000;
+/// Nodes that may be evaluated for one thread.
+const STEPS_A_THREAD: usize = 100_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Thread {
@@ -66,6 +66,8 @@ pub(super) struct Slot {
     varies: bool,
     /// Whether it may be a hash, of which a remainder that wraps is meant.
     is_stirred: bool,
+    /// Whether it holds a negative number as a large unsigned one, so that only its low bits count.
+    is_modular: bool,
 }
 
 /// Where a thread stands.
@@ -92,6 +94,7 @@ pub(super) fn find(
     program: &Program,
     launch: &Launch,
     mut suspects: Vec<Thread>,
+    fuel: &Fuel,
 ) -> Option<Witness> {
     let last = |size: Dim3| Dim3::new(size.x - 1, size.y - 1, size.z - 1);
     let (first, end) = (Dim3::new(0, 0, 0), last(launch.grid));
@@ -100,7 +103,7 @@ pub(super) fn find(
         suspects.extend([first, last(launch.block)].map(|thread| Thread { block, thread }));
     }
     let is_inside = |at: Dim3, size: Dim3| Axis::ALL.iter().all(|&axis| at[axis] < size[axis]);
-    let (mut found, mut steps_left) = (None, STEPS);
+    let mut found = None;
     for (at, &thread) in suspects.iter().enumerate() {
         if suspects[..at].contains(&thread)
             || !is_inside(thread.block, launch.grid)
@@ -109,10 +112,10 @@ pub(super) fn find(
             continue;
         }
         let (slots, steps) =
-            (vec![Slot::default(); program.graph.nodes.len()], steps_left.min(STEPS_A_THREAD));
+            (vec![Slot::default(); program.graph.nodes.len()], fuel.left().min(STEPS_A_THREAD));
         let mut run = Run { program, launch, thread, slots, steps, found: None };
         run.run(program.graph.ids(), Path { is_alive: [true; 2], blame: None, needs_data: false });
-        steps_left -= steps - run.steps;
+        fuel.burn(steps - run.steps);
         match run.found {
             Some(witness) if !witness.needs_data => return Some(witness),
             guessed => found = found.or(guessed),
@@ -166,9 +169,10 @@ impl Run<'_> {
             };
             turn += 1;
             // A failed try costs as much as a turn, so it is not made in every one.
-            let tries = turn % 2 == 0 && (turn < 32 || turn % 32 == 0);
+            let tries = is_guess || turn % 2 == 0 && (turn < 32 || turn % 32 == 0);
             let skip = if tries { self.turns_to_skip(start, is_alive, is_guess) } else { None };
-            is_last = is_guess && tries && skip.is_none();
+            self.steps = self.steps.saturating_sub(usize::from(tries) * (end - start));
+            is_last = is_guess && skip.is_none();
             match skip {
                 Some(skip) if skip.turns > 1 => self.skip(start, &skip, is_alive),
                 _ => self.carry(start, 1, path),
@@ -238,6 +242,8 @@ impl Run<'_> {
             blame: args.iter().find_map(|arg| arg.blame),
             varies: args.iter().any(|arg| arg.varies)
                 || matches!(node.op, Op::Builtin(Builtin::Thread | Builtin::Block, _) | Op::Lane),
+            is_modular: args.iter().any(|arg| arg.is_modular)
+                || matches!(node.op, Op::Constant(own) if is_negative_in_disguise(own, 32)),
             is_stirred: args.iter().any(|arg| arg.is_stirred)
                 || node.op == Op::Xor
                 || node.op == Op::Mul
@@ -248,7 +254,9 @@ impl Run<'_> {
             Op::Read { int, misfit, reduces } => {
                 let exact = a.values[EXACT].number;
                 let is_negative_unsigned = !int.is_signed && (-int.count() / 2..0).contains(&exact);
-                let is_reported = matches!(misfit, Misfit::Wraps | Misfit::WrapsUnlessNegative);
+                let is_reported =
+                    !a.is_modular && matches!(misfit, Misfit::Wraps | Misfit::WrapsUnlessNegative);
+                slot.is_modular = is_negative_unsigned || int.bits == 64 && a.is_modular;
                 if a.values[EXACT].is_known
                     && int.wrap(exact) != exact
                     && is_reported
