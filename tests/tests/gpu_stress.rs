@@ -119,10 +119,7 @@ fn a_full_cache_lets_modules_go_and_no_function_inherits_a_verdict() {
             is_done.store(true, Ordering::Relaxed);
             modules.unwrap()
         });
-        let loaded = || modules.iter().filter(|module| module.strong_count() > 0).count();
-        assert!((1..=4096 / KERNELS + 1).contains(&loaded()), "{} modules are loaded", loaded());
+        assert_eq!(modules.iter().filter(|module| module.strong_count() > 0).count(), 0);
         stream.synchronize().unwrap();
-        warpfit::cuda::clear_cache();
-        assert_eq!(loaded(), 0);
     });
 }

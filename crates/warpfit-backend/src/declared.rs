@@ -7,8 +7,7 @@ use std::sync::Arc;
 use warpfit_core::{Contract, Kernel, LaunchPlanner, Limits, Plan, Request, Variant};
 
 use crate::runtime::Function;
-use crate::wrap::{Site, log_plan, with_driver_residency};
-use crate::{Error, Result, hooks};
+use crate::{Error, Result};
 
 type Adapt = Arc<dyn Fn(Request) -> Request + Send + Sync>;
 type Predicate = Arc<dyn Fn(&Request) -> bool + Send + Sync>;
@@ -177,50 +176,6 @@ impl DeclaredKernel {
         variants: impl IntoIterator<Item = Variant<'a>, IntoIter: Clone>,
     ) -> Result<Plan> {
         self.choose_at(variants.into_iter(), Location::caller())
-    }
-
-    #[doc(hidden)]
-    #[inline]
-    pub fn choose_at<'a>(
-        &self,
-        variants: impl Iterator<Item = Variant<'a>> + Clone,
-        site: Site,
-    ) -> Result<Plan> {
-        if let Some(recorder) = hooks::recorder() {
-            recorder.write_launch(self.planner.device(), variants.clone(), site)?;
-        }
-        let planned = if self.kernels().any(|kernel| kernel.contract().cooperative) {
-            let variants: Vec<_> = variants.collect();
-            let kernels = variants
-                .iter()
-                .map(|variant| self.with_residency(variant))
-                .collect::<Result<Vec<_>>>()?;
-            self.planner.choose(variants.iter().zip(&kernels).map(|(variant, kernel)| {
-                let need = variant.unmet_need();
-                Variant::new(kernel, *variant.request())
-                    .needs(need.unwrap_or_default(), need.is_none())
-            }))
-        } else {
-            self.planner.choose(variants)
-        };
-        if let Ok(plan) = &planned {
-            log_plan(self.name(), site, plan);
-        }
-        planned.map_err(|cause| Error::refused(self.name(), site, cause))
-    }
-
-    fn with_residency(&self, variant: &Variant) -> Result<Kernel> {
-        let kernel = variant.kernel();
-        match self
-            .entries
-            .iter()
-            .find(|entry| entry.kernel == *kernel && kernel.contract().cooperative)
-        {
-            Some(entry) => {
-                with_driver_residency(&*entry.function, &self.planner, kernel, variant.request())
-            }
-            None => Ok(kernel.clone()),
-        }
     }
 }
 

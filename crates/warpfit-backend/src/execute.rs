@@ -1,33 +1,59 @@
 //! Executes a plan: one launch, or each slice with its offset.
 
 use std::ffi::c_void;
+use std::panic::Location;
 
 use smallvec::SmallVec;
-use warpfit_core::Plan;
+use warpfit_core::{LaunchPlanner, Plan, Request};
 
 use crate::args::before_slice;
 use crate::declared::Entry;
+use crate::indices::{self, Extent};
 use crate::runtime::{RawArg, RawStream};
+use crate::wrap::Site;
 use crate::{DeclaredKernel, Error, Result};
 
 impl DeclaredKernel {
+    /// Plans `request` for these arguments, and enqueues the plan.
+    ///
+    /// # Safety
+    /// As [`enqueue`](Self::enqueue).
+    #[doc(hidden)]
+    #[track_caller]
+    #[inline]
+    pub unsafe fn launch<'a>(
+        &self,
+        request: Request,
+        stream: RawStream,
+        args: impl Iterator<Item = RawArg<'a>> + Clone,
+    ) -> Result<Plan> {
+        let plan = self.choose_for(self.variants(request), args.clone(), Location::caller())?;
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.enqueue(&plan, stream, args, None) }.map(|()| plan)
+    }
+
     /// Enqueues every launch of `plan`, appending the slice argument where the kernel takes one.
+    /// A plan that was made without the arguments is first judged with them, for the call at `site`.
     ///
     /// # Safety
     /// `stream` must be live. The arguments must have the types of the kernel's parameters, the
     /// kernel must be sound with them, and its contract must be true.
     #[doc(hidden)]
     #[inline]
-    pub unsafe fn execute<'a>(
+    pub unsafe fn enqueue<'a>(
         &self,
         plan: &Plan,
         stream: RawStream,
         args: impl Iterator<Item = RawArg<'a>> + Clone,
+        site: Option<Site>,
     ) -> Result<()> {
         let entry = self.entry_for(plan, stream)?;
         entry.check_args(args.clone())?;
         if plan.is_empty() {
             return Ok(());
+        }
+        if let Some(site) = site {
+            entry.judge(&self.planner, plan, args.clone(), site)?;
         }
         entry.function.prepare(plan.smem())?;
         let mut params: SmallVec<[*mut c_void; 16]> = args.map(|arg| arg.pointer()).collect();
@@ -70,6 +96,12 @@ impl DeclaredKernel {
                 "the plan was made for another device than {device}"
             )));
         }
+        self.entry_of(plan)
+    }
+
+    #[inline]
+    pub(crate) fn entry_of(&self, plan: &Plan) -> Result<&Entry> {
+        let name = self.name();
         let entry = self.entries.iter().find(|entry| plan.is_for_kernel(&entry.kernel));
         entry.ok_or_else(|| {
             Error::invalid(format!(
@@ -80,6 +112,37 @@ impl DeclaredKernel {
 }
 
 impl Entry {
+    /// Refuses a plan in which an index wraps with these arguments.
+    #[inline]
+    pub(crate) fn judge<'a>(
+        &self,
+        planner: &LaunchPlanner,
+        plan: &Plan,
+        args: impl Iterator<Item = RawArg<'a>> + Clone,
+        site: Site,
+    ) -> Result<()> {
+        let (Some(reading), contract) = (self.kernel.reading(), self.kernel.contract()) else {
+            return Ok(());
+        };
+        if contract.rewritten || !contract.takes_slice() {
+            let at = |position| args.clone().nth(position);
+            return indices::judge(planner, &self.kernel, plan.into(), &at, site).map(drop);
+        }
+        // Code that reads its own slice is judged where its indices are least and greatest.
+        let last = (plan.launch_count() > 1).then(|| plan.launches().last()).flatten();
+        for launch in plan.launches().take(1).chain(last) {
+            let at = |position| -> Option<RawArg> {
+                match position + 1 == reading.parameters.len() {
+                    true => launch.slice.as_ref().map(RawArg::new),
+                    false => args.clone().nth(position),
+                }
+            };
+            let own = Extent { grid: launch.grid, ..plan.into() };
+            indices::judge(planner, self.function.kernel(), own, &at, site)?;
+        }
+        Ok(())
+    }
+
     #[inline]
     fn check_args<'a>(&self, args: impl Iterator<Item = RawArg<'a>> + Clone) -> Result<()> {
         let (name, takes_slice) = (self.kernel.name(), self.kernel.contract().takes_slice());

@@ -4,15 +4,21 @@
 //! Use the types at the top level through `warpfit`, `warpfit-cuda` or `warpfit-hip`. The modules
 //! are for those crates, and may change in any release.
 
+mod choose;
 #[cfg(feature = "cudarc")]
 mod cudarc_error;
 mod declared;
 mod error;
 mod execute;
+mod indices;
 mod source;
 
 #[doc(hidden)]
 pub mod args;
+#[doc(hidden)]
+pub mod code;
+#[doc(hidden)]
+pub mod doubts;
 #[doc(hidden)]
 pub mod file;
 #[doc(hidden)]
@@ -27,6 +33,8 @@ pub mod rtc;
 pub mod runtime;
 #[doc(hidden)]
 pub mod twin;
+#[doc(hidden)]
+pub mod values;
 #[doc(hidden)]
 pub mod wrap;
 

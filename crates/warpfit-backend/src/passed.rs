@@ -3,15 +3,19 @@
 //! The driver's launch code pushes ours out of the processor's caches, so a check costs several
 //! times what it does in a loop. Under an empty contract and without a cluster, every rule and
 //! every warning is an upper bound. So a launch that is no larger than one that passed in silence,
-//! with the same block, passes in silence too.
+//! with the same block, passes in silence too. Only the indices, which depend on the
+//! arguments, are judged each time.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use warpfit_core::reading::{Outcome, Reading, Sizes};
 use warpfit_core::{Request, Verdict};
 
 use crate::hooks;
 use crate::runtime::Function;
+use crate::values::{self, RawArgs};
 
 const SLOTS: usize = 64;
 
@@ -69,32 +73,61 @@ pub fn forget_all() {
 }
 
 thread_local! {
-    static PASSED: [Cell<(Key, Shape)>; SLOTS] = const {
-        [const { Cell::new((Key { subject: [0; 4], generation: 0 }, Shape::NOTHING)) }; SLOTS]
+    static PASSED: [Slot; SLOTS] = const {
+        [const {
+            Slot {
+                largest: Cell::new((Key { subject: [0; 4], generation: 0 }, Shape::NOTHING)),
+                reading: RefCell::new(None),
+            }
+        }; SLOTS]
     };
 }
 
+struct Slot {
+    largest: Cell<(Key, Shape)>,
+    reading: RefCell<Option<Arc<Reading>>>,
+}
+
+impl Slot {
+    #[inline(always)]
+    fn largest(&self, key: &Key, block: Triple) -> Option<Shape> {
+        let (known, largest) = self.largest.get();
+        (known == *key && largest.block == block).then_some(largest)
+    }
+
+    #[inline(always)]
+    fn may_wrap<'a>(&self, shape: Shape, args: &impl RawArgs<'a>) -> bool {
+        let reading = self.reading.borrow();
+        let Some((reading, Some(indices))) = reading.as_deref().map(|own| (own, &own.indices))
+        else {
+            return false;
+        };
+        let (grid, block) = (shape.grid.into(), shape.block.into());
+        let launch = Sizes { grid, block, arguments: &values::of(reading, args) };
+        matches!(indices.judge_often(launch), Outcome::Wraps(_))
+    }
+}
+
+/// There is no slot while the thread ends.
 #[inline(always)]
-fn position(key: &Key, block: Triple) -> usize {
+fn with_slot<T>(key: &Key, block: Triple, then: impl FnOnce(&Slot) -> Option<T>) -> Option<T> {
     let mixed = (key.subject[0] ^ u64::from(block.0) << 32).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    (mixed >> (64 - SLOTS.ilog2())) as usize
+    PASSED.try_with(|slots| then(&slots[(mixed >> (64 - SLOTS.ilog2())) as usize])).ok()?
 }
 
+/// Whether `shape` is within a launch that passed with no warning, and whose opt-in was made, and
+/// no index is found to wrap with `args`.
 #[inline(always)]
-fn largest(key: &Key, block: Triple) -> Option<Shape> {
-    let (known, largest) = PASSED.with(|slots| slots[position(key, block)].get());
-    (known == *key && largest.block == block).then_some(largest)
-}
-
-/// Whether `shape` is within a launch that passed with no warning, and whose opt-in was made.
-#[inline(always)]
-pub fn covers(key: &Key, shape: Shape) -> bool {
+pub fn covers<'a>(key: &Key, shape: Shape, args: &impl RawArgs<'a>) -> bool {
     // Zero wraps to the top, so an empty grid is never covered.
     let within = |blocks: u32, most: u32| blocks.wrapping_sub(1) < most;
-    largest(key, shape.block).is_some_and(|Shape { grid: most, smem, .. }| {
-        let (x, y, z) = shape.grid;
-        within(x, most.0) & within(y, most.1) & within(z, most.2) & (shape.smem <= smem)
-    })
+    let covers = with_slot(key, shape.block, |slot| {
+        let (Shape { grid: most, smem, .. }, (x, y, z)) =
+            (slot.largest(key, shape.block)?, shape.grid);
+        let fits = within(x, most.0) & within(y, most.1) & within(z, most.2) & (shape.smem <= smem);
+        Some(fits && !slot.may_wrap(shape, args))
+    });
+    covers == Some(true)
 }
 
 /// Notes a launch that has passed and whose opt-in was made, unless its like must be seen again.
@@ -107,14 +140,18 @@ pub fn remember(function: &(impl Function + ?Sized), key: Key, shape: Shape) {
         let report = function.planner().check(function.kernel(), &shape.request());
         report.verdict() == Verdict::Fits && report.warnings().is_empty()
     };
-    let joined = largest(&key, shape.block).map(|largest| shape.joined(largest));
+    let largest = with_slot(&key, shape.block, |slot| slot.largest(&key, shape.block));
+    let joined = largest.map(|largest| shape.joined(largest));
     if let Some(largest) = joined.into_iter().chain([shape]).find(is_silent) {
-        store(key, largest);
+        store(key, largest, function.kernel().reading().cloned());
     }
 }
 
-fn store(key: Key, largest: Shape) {
-    PASSED.with(|slots| slots[position(&key, largest.block)].set((key, largest)));
+fn store(key: Key, largest: Shape, reading: Option<Arc<Reading>>) {
+    with_slot(&key, largest.block, |slot| {
+        slot.largest.set((key, largest));
+        slot.reading.replace(reading)
+    });
 }
 
 #[cfg(test)]
@@ -126,8 +163,9 @@ mod tests {
         let shape = |grid, threads, smem| Shape { grid, block: (threads, 1, 1), smem };
         let (subject, least) = ([1, 2, 3, 4], shape((1, 1, 1), 64, 0));
         let key = Key::new(subject);
+        let covers = |key: &Key, shape| covers(key, shape, &values::none);
         assert!(!covers(&key, least) && !covers(&Key::new([0; 4]), Shape::NOTHING));
-        store(key, shape((8, 1, 1), 64, 100).joined(shape((2, 3, 1), 64, 0)));
+        store(key, shape((8, 1, 1), 64, 100).joined(shape((2, 3, 1), 64, 0)), None);
         assert!(covers(&key, shape((8, 3, 1), 64, 100)) && covers(&key, least));
         for larger in [
             shape((9, 1, 1), 64, 0),

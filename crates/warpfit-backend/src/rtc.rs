@@ -145,11 +145,14 @@ impl Rtc {
             .iter()
             .map(|instance| program.symbol(instance))
             .collect::<Result<Vec<_>>>()?;
-        Ok(Binary {
+        let can_be_read = !matches!(target.output, Output::CodeObject);
+        let binary = Binary {
             code: program.fetch(target.output.word())?,
             symbols: source.instances.iter().cloned().zip(symbols).collect(),
             twins: Vec::new(),
-        })
+            source: can_be_read.then(|| source.clone().into()),
+        };
+        Ok(binary.with_source_noted())
     }
 }
 

@@ -1,5 +1,7 @@
 //! What goes into a run-time compile, and what comes out.
 
+use std::sync::Arc;
+
 /// CUDA or HIP C++ to compile at run time. It can always include `warpfit.h`, `warpfit_data.h`
 /// and `warpfit_matrix.h`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -92,6 +94,8 @@ pub struct Binary {
     pub(crate) code: Vec<u8>,
     pub(crate) symbols: Vec<(String, String)>,
     pub(crate) twins: Vec<Twin>,
+    /// What it was compiled from, if findings can quote that.
+    pub(crate) source: Option<Arc<Source>>,
 }
 
 /// A kernel's twin in a [`Binary`].
@@ -120,6 +124,6 @@ impl Binary {
 /// Code that was compiled elsewhere.
 impl From<Vec<u8>> for Binary {
     fn from(code: Vec<u8>) -> Self {
-        Self { code, symbols: Vec::new(), twins: Vec::new() }
+        Self { code, symbols: Vec::new(), twins: Vec::new(), source: None }
     }
 }

@@ -47,7 +47,7 @@ impl Binary {
                 untested_compiler: twin.untested_compiler().map(str::to_owned),
             });
         }
-        Ok(self)
+        Ok(self.with_source_noted())
     }
 }
 
@@ -64,7 +64,8 @@ pub fn through_nvrtc(
     let kernels: Vec<&str> = source.twins.iter().map(String::as_str).collect();
     let hidden = Source { text: cuda::hide_index_ranges(&source.text), ..source.clone() };
     match compile(&hidden) {
-        Ok(binary) => binary.add_ptx_twins(&kernels, |ptx| ptx::Module::parse_hidden(ptx)),
+        Ok(binary) => Binary { source: Some(source.clone().into()), ..binary }
+            .add_ptx_twins(&kernels, |ptx| ptx::Module::parse_hidden(ptx)),
         // Either the source is wrong, which it should be told in its own terms, or it has a
         // `gridDim` of its own. Its plain PTX is then as good as its compiler.
         Err(Error::Compile { log, .. }) => {
@@ -155,6 +156,10 @@ pub fn declare(
     )?;
     let entry = &mut sliced.entries[0];
     entry.kernel = entry.kernel.with_facts(entry.kernel.facts().max_logical_grid(twin.max_grid));
+    // Over the logical grid, a twin computes what the original's code says.
+    if let Some(reading) = original.entries[0].kernel.reading() {
+        entry.kernel = entry.kernel.with_reading(reading.clone()).judged_at_launch();
+    }
     entry.twin_suffix = Some(match &twin.untested_compiler {
         Some(compiler) => format!(", sliced (PTX from {compiler})"),
         None => ", sliced".to_owned(),

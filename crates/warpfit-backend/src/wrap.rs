@@ -3,13 +3,16 @@
 use std::panic::Location;
 
 use log::Level;
+use warpfit_core::reading::Outcome;
 use warpfit_core::{
-    Contract, Dim3, Facts, Kernel, Launch, LaunchPlanner, Plan, Request, RuleSet, Variant, Verdict,
-    Warning,
+    Contract, Dim3, Facts, Kernel, Launch, LaunchPlanner, Request, Rule, RuleSet, Variant, Verdict,
 };
 
+use crate::doubts::{log_all, log_plan};
+use crate::indices::{self, Extent};
 use crate::passed::Shape;
 use crate::runtime::Function;
+use crate::values::{self, RawArgs};
 use crate::{Error, Result, hooks};
 
 /// The call that asked for a launch.
@@ -17,9 +20,10 @@ pub type Site = &'static Location<'static>;
 
 /// Checks a launch as written and makes its opt-in. Returns whether there is anything to launch.
 #[inline]
-pub fn check(
+pub fn check<'a>(
     function: &(impl Function + ?Sized),
     shape: Shape,
+    args: &impl RawArgs<'a>,
     allowed: RuleSet,
     cooperative: bool,
     site: Site,
@@ -35,9 +39,19 @@ pub fn check(
     } else {
         function.kernel()
     };
-    record(planner, kernel, request, site)?;
+    if hooks::recorder().is_some() {
+        record(planner, &values::stated(kernel, args), request, site)?;
+    }
+    let launch = Extent { grid: shape.grid.into(), block: shape.block.into(), allowed };
+    let outcome = indices::outcome(kernel, launch, args);
+    // A proof leaves nothing to guess about the width.
+    let request =
+        &if outcome == Outcome::Safe { request.allow(Rule::IndexWidth) } else { *request };
     let is_settled = !log::log_enabled!(Level::Warn) && planner.fits(kernel, request);
     let has_work = is_settled || judge(planner, kernel, request, site)?;
+    if matches!(outcome, Outcome::Wraps(_)) {
+        indices::explain(planner, kernel, launch, args, site)?;
+    }
     if has_work {
         function.prepare(shape.smem.into())?;
     }
@@ -54,24 +68,8 @@ fn judge(planner: &LaunchPlanner, kernel: &Kernel, request: &Request, site: Site
         Verdict::Unknown => log::warn!("`{}` at {site}: {report}", kernel.name()),
         _ => {}
     }
-    log_doubts(kernel.name(), site, &report.warnings(), report.unchecked());
+    log_all(kernel.name(), site, &report.warnings(), report.unchecked());
     Ok(true)
-}
-
-/// A wrapped launch has no report to read, so what it could not vouch for goes to the log.
-#[cold]
-fn log_doubts(kernel: &str, site: Site, warnings: &[Warning], unchecked: RuleSet) {
-    for warning in warnings {
-        log::warn!("`{kernel}` at {site}: {warning}");
-    }
-    log::debug!("`{kernel}` at {site}: unchecked: {unchecked}");
-}
-
-#[inline]
-pub(crate) fn log_plan(kernel: &str, site: Site, plan: &Plan) {
-    if log::log_enabled!(Level::Warn) {
-        log_doubts(kernel, site, &plan.warnings(), plan.unchecked());
-    }
 }
 
 /// Plans one launch that the caller makes, and makes its opt-in. `None` means nothing to launch.
@@ -88,11 +86,15 @@ pub fn config(
     }
     record(planner, &kernel, request, site)?;
     let refused = |cause| Error::refused(kernel.name(), site, cause);
-    let plan = match contract.takes_slice() {
+    let mut plan = match contract.takes_slice() {
         true => planner.clone().max_launches(1).plan(&kernel, request),
         false => planner.plan(&kernel, request),
     }
     .map_err(refused)?;
+    // The arguments are not seen here, but the grid alone may decide.
+    if indices::judge(planner, &kernel, (&plan).into(), &values::none, site)? {
+        plan.settle_index_width();
+    }
     log_plan(kernel.name(), site, &plan);
     let Some(launch) = plan.launches().next() else { return Ok(None) };
     if launch.cluster.is_some() && launch.cluster != kernel.facts().required_cluster {

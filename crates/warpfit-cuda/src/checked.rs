@@ -29,7 +29,7 @@ fn shape(config: LaunchConfig) -> Shape {
 /// cudarc's `LaunchArgs`, whose launches are checked first. Nothing is repaired.
 ///
 /// It dereferences to `LaunchArgs`, for helpers that push arguments. A launch made through that
-/// reference is cudarc's own, and is not checked. The sizes of the arguments are checked up to the
+/// reference is cudarc's own, and is not checked. The arguments are seen up to the
 /// first that is pushed that way, or that is neither a number nor a slice or view.
 #[derive(Debug)]
 pub struct FitBuilder<'a> {
@@ -78,7 +78,9 @@ impl<'a> FitBuilder<'a> {
         &mut self,
         config: LaunchConfig,
     ) -> Result<Option<(CudaEvent, CudaEvent)>> {
-        if !passed::covers(&self.key(), shape(config)) && !self.check(config, false)? {
+        if !passed::covers(&self.key(), shape(config), &|at| self.sizes.value(at))
+            && !self.check(config, false)?
+        {
             return Ok(None);
         }
         // SAFETY: the caller's promise is cudarc's.
@@ -121,7 +123,9 @@ impl<'a> FitBuilder<'a> {
                 Some(sizes) => args::check_leading(name, &sizes, given, self.sizes.is_cut_short)?,
                 None => true,
             };
-            let has_work = wrap::check(function, shape(config), self.allowed, cooperative, site)?;
+            let args = |at| self.sizes.value(at);
+            let has_work =
+                wrap::check(function, shape(config), &args, self.allowed, cooperative, site)?;
             if has_work && arguments_match && is_kept {
                 passed::remember(function, key, shape(config));
             }
@@ -138,7 +142,7 @@ where
 {
     #[inline]
     fn arg(&mut self, arg: T) -> &mut Self {
-        self.sizes.push::<T>();
+        self.sizes.push(&arg);
         self.args.arg(arg);
         self
     }

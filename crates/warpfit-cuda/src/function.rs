@@ -8,12 +8,12 @@ use std::sync::{Arc, OnceLock};
 
 use cudarc::driver::{CudaContext, CudaFunction, result};
 use warpfit_backend::runtime::Function;
-use warpfit_backend::{Error, Result};
+use warpfit_backend::{Error, Result, doubts};
 use warpfit_core::{Contract, Dim3, Facts, Kernel, Launch, LaunchPlanner};
 
 use crate::driver::{Driver, During, Handle, LaunchAttribute, LaunchConfig, narrow};
-use crate::owner;
 use crate::query::{attribute, name, param_count, params, sizes};
+use crate::{loaded, owner};
 
 pub(crate) struct Queried {
     /// The `CUfunction` and the `CUcontext`.
@@ -45,8 +45,9 @@ impl Queried {
         let (driver, planner) = (Driver::get()?, crate::device::planner(context)?);
         context.bind_to_thread().during("cuCtxSetCurrent")?;
         let handle: Handle = function.cu_function().cast();
-        let name = name(driver, handle).unwrap_or_else(|| "kernel".to_owned());
-        owner::require(context, function, &name)?;
+        let symbol = name(driver, handle);
+        let name = symbol.as_deref().unwrap_or("kernel");
+        owner::require(context, function, name)?;
         let get = |which| attribute(driver, function, which);
         let mut facts = Facts::new()
             .registers(get(NUM_REGS)?)
@@ -62,13 +63,18 @@ impl Queried {
         facts.param_bytes = params
             .as_ref()
             .map(|params| params.last().map_or(0, |(offset, size)| (offset + size) as u64));
+        let mut kernel = Kernel::loaded(name, handle.addr(), facts, Contract::new());
+        match loaded::reading(function, symbol.as_deref(), planner.device().arch()) {
+            Ok(reading) => kernel = kernel.with_reading(reading).judged_at_launch(),
+            Err(why) => doubts::log_unread(name, &why),
+        }
         Ok(Self {
             handle: handle.expose_provenance(),
             context: context.cu_ctx().expose_provenance(),
             owned: None,
             driver,
             planner,
-            kernel: Kernel::loaded(&name, handle.addr(), facts, Contract::new()),
+            kernel,
             param_sizes: params.map(sizes).map_or_else(OnceLock::new, OnceLock::from),
             leading_param_sizes: OnceLock::new(),
             opted_in: get(MAX_DYNAMIC_SHARED_SIZE_BYTES)?.into(),

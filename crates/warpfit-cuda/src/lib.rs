@@ -29,6 +29,7 @@ mod checked;
 mod device;
 mod driver;
 mod function;
+mod loaded;
 mod nvrtc;
 mod owner;
 mod planned;

@@ -54,7 +54,8 @@ pub fn compile(source: &Source, arch: Arch) -> Result<Binary> {
 }
 
 fn compile_for(source: &Source, name: &str) -> Result<Binary> {
-    let options = [format!("--gpu-architecture={name}"), "--std=c++17".to_owned()];
+    // Line information changes no instruction, and makes a cubin keep its PTX.
+    let options = [format!("--gpu-architecture={name}"), "--std=c++17".into(), "-lineinfo".into()];
     let output = if name.starts_with("compute") { Output::Ptx } else { Output::Cubin };
     nvrtc()?.compile(
         source,
@@ -62,7 +63,8 @@ fn compile_for(source: &Source, name: &str) -> Result<Binary> {
     )
 }
 
-/// Loads a cubin, a fatbin or PTX as a cudarc module.
+/// Loads a cubin, a fatbin or PTX as a cudarc module. Where the code holds PTX, the launches of
+/// its kernels are judged by what that shows.
 ///
 /// # Errors
 /// The code is cut short, damaged or of another kind, or the driver refuses it.
@@ -71,6 +73,8 @@ pub fn load(context: &Arc<CudaContext>, code: &[u8]) -> Result<Arc<CudaModule>> 
     warpfit_formats::binary::check_loadable(code)
         .map_err(|error| Error::invalid(format!("cannot load the code: {error}")))?;
     // PTX must end in NUL, and even the shortest text is first read as a binary's header.
-    let code = [code, &[0; 64]].concat();
-    context.load_module(Ptx::from_binary(code)).during("cuModuleLoadData")
+    let padded = Ptx::from_binary([code, &[0; 64]].concat());
+    let module = context.load_module(padded).during("cuModuleLoadData")?;
+    crate::loaded::keep(&module, code);
+    Ok(module)
 }

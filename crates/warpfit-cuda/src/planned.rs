@@ -1,6 +1,8 @@
 //! Way C: the arguments of a declared kernel. cudarc's builder is bound to one function and takes
 //! no cluster, so this one holds the arguments itself.
 
+use std::panic::Location;
+
 use cudarc::driver::{
     CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DeviceRepr, SyncOnDrop,
     sys,
@@ -102,29 +104,40 @@ impl<'a> PlanBuilder<'a> {
     #[track_caller]
     #[inline]
     pub unsafe fn launch(self, request: Request) -> Result<Plan> {
-        let plan = self.kernel.plan(request)?;
-        // SAFETY: the caller's promise is the same.
-        unsafe { self.execute(&plan) }.map(|()| plan)
+        // SAFETY: the stream is borrowed, and the caller vouches for the rest.
+        let plan = unsafe { self.kernel.launch(request, raw_stream(self.stream), self.raw()) }?;
+        self.finish().map(|()| plan)
     }
 
     /// Enqueues every launch of a plan that was made earlier, so that buffers and arguments can
     /// be sized from it.
     ///
     /// # Errors
-    /// The plan is for another device or kernel, the arguments have the wrong sizes, or the driver
-    /// fails. If a later slice fails, the error says how many were launched.
+    /// The plan is for another device or kernel, the arguments have the wrong sizes, an index
+    /// wraps with them, or the driver fails. If a later slice fails, the error says how many were launched.
     ///
     /// # Safety
     /// The arguments must have the types of the kernel's parameters, the kernel must stay within
     /// its buffers and write only those passed as `&mut`, and its contract must be true.
+    #[track_caller]
     #[inline]
     pub unsafe fn execute(self, plan: &Plan) -> Result<()> {
-        let args = self.args.iter().map(|arg| match arg {
+        let site = Some(Location::caller());
+        // SAFETY: the stream is borrowed, and the caller vouches for the rest.
+        unsafe { self.kernel.enqueue(plan, raw_stream(self.stream), self.raw(), site) }?;
+        self.finish()
+    }
+
+    #[inline]
+    fn raw(&self) -> impl Iterator<Item = RawArg<'_>> + Clone {
+        self.args.iter().map(|arg| match arg {
             Held::Value(value) => *value,
             Held::Memory { address, .. } => RawArg::new(address),
-        });
-        // SAFETY: the stream is borrowed, and the caller vouches for the rest.
-        unsafe { self.kernel.execute(plan, raw_stream(self.stream), args) }?;
+        })
+    }
+
+    #[inline]
+    fn finish(self) -> Result<()> {
         drop(self.args);
         self.stream.context().check_err().during("cuEventRecord")
     }

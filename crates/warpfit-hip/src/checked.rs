@@ -4,7 +4,7 @@ use std::panic::Location;
 
 use warpfit_backend::passed::{self, Key, Shape};
 use warpfit_backend::runtime::{Function, RawArg, narrow};
-use warpfit_backend::{args, wrap};
+use warpfit_backend::{args, values, wrap};
 use warpfit_core::{Contract, Launch, Request, Rule, RuleSet};
 
 use crate::{Arg, HipFunction, HipStream, Result};
@@ -134,8 +134,9 @@ impl<'a> FitBuilder<'a> {
             args::check(function.kernel().name(), sizes, self.args.iter().copied())?;
         }
         let (key, shape) = (Key::new([function.serial, 0, 0, 0]), config.shape());
-        if cooperative || !passed::covers(&key, shape) {
-            if !wrap::check(function, shape, self.allowed, cooperative, Location::caller())? {
+        if cooperative || !passed::covers(&key, shape, &values::none) {
+            let site = Location::caller();
+            if !wrap::check(function, shape, &values::none, self.allowed, cooperative, site)? {
                 return Ok(());
             }
             passed::remember(function, key, shape);

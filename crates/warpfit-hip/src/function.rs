@@ -125,6 +125,7 @@ impl HipFunction {
         // It is loaded, so it runs here.
         let facts = facts.arch(context.planner().device().arch());
         let kernel = Kernel::loaded(name, handle.0.addr(), facts, Contract::new());
+        warpfit_backend::doubts::log_unread(name, "code for AMD has no PTX");
         let context = context.clone();
         static COUNT: AtomicU64 = AtomicU64::new(0);
         let serial = COUNT.fetch_add(1, Ordering::Relaxed);

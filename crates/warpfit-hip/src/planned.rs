@@ -49,9 +49,8 @@ impl<'a> PlanBuilder<'a> {
     #[track_caller]
     #[inline]
     pub unsafe fn launch(self, request: Request) -> Result<Plan> {
-        let plan = self.kernel.plan(request)?;
-        // SAFETY: the caller's promise is the same.
-        unsafe { self.execute(&plan) }.map(|()| plan)
+        // SAFETY: the stream is borrowed, and the caller vouches for the rest.
+        unsafe { self.kernel.launch(request, self.stream.raw(), self.args.iter().copied()) }
     }
 
     /// Enqueues every launch of a plan that was made earlier.
@@ -65,6 +64,6 @@ impl<'a> PlanBuilder<'a> {
     #[inline]
     pub unsafe fn execute(self, plan: &Plan) -> Result<()> {
         // SAFETY: the stream is borrowed, and the caller vouches for the rest.
-        unsafe { self.kernel.execute(plan, self.stream.raw(), self.args.iter().copied()) }
+        unsafe { self.kernel.enqueue(plan, self.stream.raw(), self.args.iter().copied(), None) }
     }
 }

@@ -1,11 +1,13 @@
 //! One type over both vendors.
 
 use std::fmt;
+use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytemuck::Pod;
 use warpfit_backend::runtime::{RawArg, Runtime};
+use warpfit_backend::wrap::Site;
 
 use crate::{
     Arg, Binary, Buffer, DeclaredKernel, Device, Error, LaunchPlanner, Limits, Module, Plan,
@@ -134,26 +136,40 @@ impl Gpu {
         request: Request,
         args: &[&dyn Arg],
     ) -> Result<Plan> {
-        let plan = kernel.plan(request)?;
+        let plan = kernel.choose_for(kernel.variants(request), raw(args), Location::caller())?;
         // SAFETY: the caller's promise is the same.
-        unsafe { self.execute(kernel, &plan, args) }.map(|()| plan)
+        unsafe { self.enqueue(kernel, &plan, args, None) }.map(|()| plan)
     }
 
     /// Enqueues every launch of `plan`. Leave out the slice of an offset kernel: each launch gets its own.
     ///
     /// # Errors
     /// The plan is for another device or kernel, the arguments have the wrong sizes, a buffer is not
-    /// [this `Gpu`'s](Self::owns), or the driver fails. If a later slice fails, the error says how
-    /// many were launched.
+    /// [this `Gpu`'s](Self::owns), an index wraps, or the driver fails. If a later slice fails, the
+    /// error says how many were launched.
     ///
     /// # Safety
     /// The arguments must have the types of the kernel's parameters. The kernel must stay within its
     /// buffers, and its contract must be true.
+    #[track_caller]
     pub unsafe fn execute(
         &self,
         kernel: &DeclaredKernel,
         plan: &Plan,
         args: &[&dyn Arg],
+    ) -> Result<()> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.enqueue(kernel, plan, args, Some(Location::caller())) }
+    }
+
+    /// # Safety
+    /// As [`execute`](Self::execute). Without a `site`, the plan's indices are not judged again.
+    pub(crate) unsafe fn enqueue(
+        &self,
+        kernel: &DeclaredKernel,
+        plan: &Plan,
+        args: &[&dyn Arg],
+        site: Option<Site>,
     ) -> Result<()> {
         if let Some(index) = args.iter().position(|arg| arg.is_foreign_to(self)) {
             let (position, name) = (index + 1, kernel.name());
@@ -162,13 +178,7 @@ impl Gpu {
             )));
         }
         // SAFETY: the stream lives as long as the runtime, and the caller vouches for the rest.
-        unsafe {
-            kernel.execute(
-                plan,
-                self.runtime.stream(),
-                args.iter().map(|arg| RawArg::new(arg.bytes())),
-            )
-        }
+        unsafe { kernel.enqueue(plan, self.runtime.stream(), raw(args), site) }
     }
 
     /// Waits until all work is done.
@@ -197,6 +207,10 @@ impl Gpu {
         }
         self.runtime.time(&mut || work().map(drop))
     }
+}
+
+pub(crate) fn raw<'a>(args: &'a [&dyn Arg]) -> impl Iterator<Item = RawArg<'a>> + Clone {
+    args.iter().map(|arg| RawArg::new(arg.bytes()))
 }
 
 impl fmt::Debug for Gpu {

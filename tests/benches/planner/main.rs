@@ -1,6 +1,7 @@
 //! What the planner costs, and how fast its own choice of block is. Run by `cargo xtask bench`.
 
 mod choice;
+mod judging;
 mod overhead;
 
 use std::error::Error;
@@ -24,6 +25,7 @@ fn main() -> Result<()> {
     let stream = context.new_stream()?;
     println!("{device}");
     overhead::launches(&stream, &module)?;
+    judging::run(&stream)?;
     overhead::plans(&stream, &module)?;
     choice::run(&stream, &module)
 }

@@ -12,11 +12,11 @@ use warpfit_tests::allocations;
 use crate::{Result, median};
 
 /// Few enough that the driver's queue never fills, which would time the GPU.
-const LAUNCHES: u32 = 200;
+pub const LAUNCHES: u32 = 200;
 const PLANS: u32 = 1_000;
-const ROUNDS: usize = 600;
+pub const ROUNDS: usize = 600;
 
-fn nanoseconds(calls: u32, mut call: impl FnMut() -> Result<()>) -> Result<f64> {
+pub fn nanoseconds(calls: u32, mut call: impl FnMut() -> Result<()>) -> Result<f64> {
     let start = Instant::now();
     (0..calls).try_for_each(|_| call())?;
     Ok(start.elapsed().as_secs_f64() * 1e9 / f64::from(calls))
@@ -148,7 +148,7 @@ pub fn plans(stream: &Arc<CudaStream>, module: &Arc<CudaModule>) -> Result<()> {
 }
 
 /// The host's speed drifts, so the ratio is taken round by round.
-fn row(name: &str, times: &[f64], baseline: &[f64]) -> String {
+pub fn row(name: &str, times: &[f64], baseline: &[f64]) -> String {
     let ratio = median(times.iter().zip(baseline).map(|(own, base)| own / base).collect());
     format!("  {name:<28} {:>6.0} ns  {ratio:.3} of the first", median(times.to_vec()))
 }

@@ -3,6 +3,7 @@
 use log::LevelFilter::Warn;
 use warpfit::cuda::FitStream;
 use warpfit::cuda::cudarc::driver::sys;
+use warpfit::cuda::cudarc::nvrtc::Ptx;
 use warpfit::{Contract, Request, Rule};
 use warpfit_tests::logs;
 
@@ -47,7 +48,9 @@ pub fn a_reloaded_module_is_judged_and_opted_in_anew() {
 
 pub fn launches_that_passed_hide_no_warning() {
     let stream = stream();
-    let function = idle(stream.context(), &[], "");
+    // The code of a module that warpfit loaded would prove these launches safe.
+    let code = Ptx::from_src(warpfit_tests::pretend::ptx("idle", &[], "", ""));
+    let function = stream.context().load_module(code).unwrap().load_function("idle").unwrap();
     let warnings =
         |grid| logs::during(Warn, || launch(&stream, &function, config(grid, 8, 0)).unwrap()).len();
     let large = [65_536, 4_096];

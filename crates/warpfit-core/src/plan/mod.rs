@@ -61,6 +61,7 @@ pub(crate) struct Outline {
     notes: Option<Box<Notes>>,
     pub cautions: Cautions,
     pub unchecked: RuleSet,
+    pub allowed: RuleSet,
     pub needs_recompile: bool,
     block: Dim3,
     smem: u64,

@@ -85,6 +85,7 @@ impl Case<'_> {
                 (outline, outcome) = (lowered, Some(Outcome::Safe));
             }
         }
+        outline.allowed = self.request.allowed;
         let Outline { grid, block, smem, .. } = outline;
         let mut warnings = self.code_warnings(Some(block));
         if let Some(outcome) = outcome {

@@ -181,6 +181,7 @@ impl Case<'_> {
             notes: None,
             cautions: self.cautions(&asked, Some(asked_grid)),
             unchecked: self.unchecked(true, true),
+            allowed: self.request.allowed,
             needs_recompile: self.contract.block == BlockRule::Recompile
                 && (is_open || block_cause.is_some()),
             block: shape.block,

@@ -1,8 +1,8 @@
 //! Index overflow for a backend, which has the arguments only after the plan is made.
 
 use super::LaunchPlanner;
-use crate::reading::{Arguments, Outcome, Sizes};
-use crate::{Dim3, Kernel, Report, Rule, RuleSet, Violation, Warning};
+use crate::reading::{Arguments, Indices, Outcome, Sizes};
+use crate::{Dim3, Kernel, Plan, Report, Rule, RuleSet, Violation, Warning};
 
 impl LaunchPlanner {
     /// Judges the indices of a launch whose plan has this logical `grid` and this `block`. It
@@ -21,23 +21,58 @@ impl LaunchPlanner {
         allowed: RuleSet,
         arguments: &dyn Arguments,
     ) -> Result<Option<Box<Warning>>, Box<Report>> {
-        let Some(indices) = kernel.reading().and_then(|reading| reading.indices.as_deref()) else {
+        let outcome = kernel.overflow_at_launch(grid, block, allowed, arguments);
+        let (Outcome::Wraps(wrap), Some(indices)) = (outcome, indices(kernel)) else {
             return Ok(None);
         };
-        if allowed.contains(Rule::IndexWidth)
-            || grid.has_zero()
-            || block.has_zero()
-            || kernel.contract().reads_its_slice()
-        {
-            return Ok(None);
-        }
         let launch = Sizes { grid, block, arguments };
-        let Outcome::Wraps(wrap) = indices.judge_often(launch) else { return Ok(None) };
         match wrap.at_launch(indices, launch, &self.device) {
             Ok(warning) => Ok(Some(Box::new(warning))),
             Err(violation) => Err(refusal(*violation, kernel, launch)),
         }
     }
+}
+
+impl Kernel {
+    /// What [`judge_launch`](LaunchPlanner::judge_launch) goes by, not yet in words.
+    #[doc(hidden)]
+    #[inline]
+    pub fn overflow_at_launch(
+        &self,
+        grid: Dim3,
+        block: Dim3,
+        allowed: RuleSet,
+        arguments: &dyn Arguments,
+    ) -> Outcome {
+        let is_passed_over = allowed.contains(Rule::IndexWidth)
+            || grid.has_zero()
+            || block.has_zero()
+            || self.contract().reads_its_slice();
+        let indices = indices(self).filter(|_| !is_passed_over);
+        indices.map_or(Outcome::Unknown, |own| own.judge_often(Sizes { grid, block, arguments }))
+    }
+}
+
+impl Plan {
+    /// The rules that its request switched off.
+    #[doc(hidden)]
+    #[inline]
+    pub fn allowed(&self) -> RuleSet {
+        self.outline.allowed
+    }
+
+    /// Takes back what it says for want of the arguments, once they are proved safe.
+    #[doc(hidden)]
+    #[inline]
+    pub fn settle_index_width(&mut self) {
+        self.outline.cautions.settle_index_width();
+        self.outline.unchecked = self.outline.unchecked.without(Rule::IndexWidth);
+    }
+}
+
+#[inline]
+fn indices(kernel: &Kernel) -> Option<&dyn Indices> {
+    kernel.reading()?.indices.as_deref()
 }
 
 #[cold]

@@ -2,9 +2,10 @@
 
 use std::fmt;
 
+use crate::reading::AxisUse;
 use crate::{
     Axis, Block, BlockRule, DeclaredKernel, Dim3, GridPolicy, Indexing, Kernel, Limits, Plan,
-    Request, Variant,
+    Request, Rule, Variant,
 };
 
 /// In granules. Small primes leave a ragged last pass or slice at most sizes.
@@ -24,10 +25,13 @@ impl Claim {
     /// All that the variant at this position promises.
     pub fn all(position: usize, kernel: &Kernel) -> impl Iterator<Item = Self> {
         let contract = *kernel.contract();
-        let axes = Axis::ALL
-            .iter()
-            .zip(contract.indexing)
-            .filter(|(_, indexing)| matches!(indexing, Indexing::Stride | Indexing::Offset));
+        let read = kernel.reading().map(|reading| reading.axes.each_ref().map(|axis| axis.usage));
+        let axes = Axis::ALL.iter().zip(contract.indexing).zip(read.unwrap_or_default());
+        let axes = axes.filter_map(|((axis, indexing), usage)| match indexing {
+            Indexing::Infer if usage == AxisUse::Stride => Some((axis, Indexing::Stride)),
+            Indexing::Infer | Indexing::Direct => None,
+            _ => Some((axis, indexing)),
+        });
         let has_block_rule = matches!(contract.block, BlockRule::AnyWarps | BlockRule::Pow2Warps);
         let indexes = axes.map(|(&axis, indexing)| Self::Indexes(axis, indexing));
         (position > 0)
@@ -81,8 +85,9 @@ impl Trial {
             .variants(request)
             .nth(self.variant)
             .filter(|variant| variant.unmet_need().is_none())?;
-        let (own, mut request) =
-            (variant.kernel(), variant.request().policy(GridPolicy::OverflowOnly));
+        // A stride that the code refutes is tried too, to show what goes wrong.
+        let mut request = variant.request().policy(GridPolicy::OverflowOnly).allow(Rule::Contract);
+        let own = variant.kernel();
         let plan =
             |kernel: &DeclaredKernel, request| kernel.choose([Variant::new(own, request)]).ok();
         let untouched = plan(kernel, request).filter(|plan| !plan.is_empty())?;

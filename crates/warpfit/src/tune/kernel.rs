@@ -4,6 +4,8 @@ use std::fmt;
 use std::panic::Location;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use warpfit_backend::wrap::Site;
+
 use super::lookup::reason;
 use super::{Choice, Lookup, Space, Table, Tunable};
 use crate::{
@@ -11,7 +13,6 @@ use crate::{
     Plan, Request, Result, Source, Variant,
 };
 
-type Site = &'static Location<'static>;
 type OfShape<T, const N: usize> = Box<dyn Fn([u64; N]) -> T + Send + Sync>;
 
 /// One variant of a [`TunedKernel`]: a tile, a number of stages or warps, a grid policy.
@@ -132,14 +133,17 @@ impl<const N: usize> TunedKernel<N> {
     /// No variant fits, or the compiler is missing.
     #[track_caller]
     pub fn plan(&self, shape: [u64; N]) -> Result<Chosen<'_>> {
-        let (site, choice, mut passed_over) =
-            (Location::caller(), self.lookup.choose(shape), Vec::new());
+        self.choose(shape, None, Location::caller())
+    }
+
+    fn choose(&self, shape: [u64; N], args: Option<&[&dyn Arg]>, site: Site) -> Result<Chosen<'_>> {
+        let (choice, mut passed_over) = (self.lookup.choose(shape), Vec::new());
         let any_fits = || self.fit(self.gpu.planner(), choice.order(), shape, site);
         if !self.gpu.planner().extra_targets().is_empty() {
             any_fits()?;
         }
         let found = choice.first_fit(|variant| {
-            let planned = self.plan_variant(variant, shape, site).inspect_err(|error| {
+            let planned = self.plan_variant(variant, shape, args, site).inspect_err(|error| {
                 passed_over.push(PassedOver::new(
                     &self.space.variants()[variant],
                     reason(error),
@@ -167,9 +171,9 @@ impl<const N: usize> TunedKernel<N> {
     /// As [`Gpu::execute`], for every variant.
     #[track_caller]
     pub unsafe fn launch(&self, shape: [u64; N], args: &[&dyn Arg]) -> Result<Chosen<'_>> {
-        let chosen = self.plan(shape)?;
+        let chosen = self.choose(shape, Some(args), Location::caller())?;
         // SAFETY: the caller's promise is the same.
-        unsafe { self.gpu.execute(chosen.kernel, &chosen.plan, args) }.map(|()| chosen)
+        unsafe { self.gpu.enqueue(chosen.kernel, &chosen.plan, args, None) }.map(|()| chosen)
     }
 
     /// Launches the variant at this position and no other, as a [`Trial`](super::Trial) must.
@@ -186,15 +190,16 @@ impl<const N: usize> TunedKernel<N> {
         shape: [u64; N],
         args: &[&dyn Arg],
     ) -> Result<Plan> {
-        let (kernel, plan) = self.plan_variant(variant, shape, Location::caller())?;
+        let (kernel, plan) = self.plan_variant(variant, shape, Some(args), Location::caller())?;
         // SAFETY: the caller's promise is the same.
-        unsafe { self.gpu.execute(kernel, &plan, args) }.map(|()| plan)
+        unsafe { self.gpu.enqueue(kernel, &plan, args, None) }.map(|()| plan)
     }
 
     fn plan_variant(
         &self,
         variant: usize,
         shape: [u64; N],
+        args: Option<&[&dyn Arg]>,
         site: Site,
     ) -> Result<(&DeclaredKernel, Plan)> {
         let slot = self.slot(variant)?;
@@ -205,7 +210,12 @@ impl<const N: usize> TunedKernel<N> {
                 self.fit(&self.alone, &[variant], shape, site).and_then(|()| self.declare(slot))?
             }
         };
-        Ok((kernel, kernel.choose_at(kernel.variants((slot.candidate.request)(shape)), site)?))
+        let variants = kernel.variants((slot.candidate.request)(shape));
+        let plan = match args {
+            Some(args) => kernel.choose_for(variants, crate::gpu::raw(args), site),
+            None => kernel.choose_at(variants, site),
+        };
+        Ok((kernel, plan?))
     }
 
     /// Whether one of `variants` can fit, by what is known without compiling any more.
