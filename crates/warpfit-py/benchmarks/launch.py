@@ -1,6 +1,6 @@
 """The host time of a warm Triton launch, with and without warpfit. It needs a GPU and PyTorch.
 
-Exits with 1 if the decorator adds more than a tenth.
+Exits with 1 if the decorator adds more than a tenth, or judging the indices more than 3%.
 """
 
 import statistics
@@ -19,6 +19,7 @@ ROUNDS = 101
 # Few enough that the GPU's queue never fills, so the host never waits.
 LAUNCHES = 200
 BUDGET = 0.10
+JUDGING_BUDGET = 0.03
 
 
 def new_kernel() -> Any:
@@ -30,6 +31,17 @@ def new_kernel() -> Any:
         tl.store(x + at, 2 * tl.load(x + at, mask=at < n), mask=at < n)
 
     return scale
+
+
+def new_row_kernel() -> Any:
+    """Its index depends on the grid and on two arguments."""
+
+    @triton.jit
+    def clear_rows(x: tl.tensor, stride: tl.tensor, n: tl.tensor, BLOCK: tl.constexpr) -> None:
+        at = tl.arange(0, BLOCK)
+        tl.store(x + tl.program_id(0) * stride + at, 0.0, mask=at < n)
+
+    return clear_rows
 
 
 def microseconds(launch: Callable[[Any, int], object], kernel: Any, first: int) -> float:
@@ -89,7 +101,30 @@ def main() -> int:
     ]
     compare("enable()", same_grid, new_kernel(), new_kernel(), enable=True)
     compare("decorated, with an extra target", same_grid, new_kernel(), decorated(also="mi300x"))
-    return int(max(added) > BUDGET)
+    return int(judging() > JUDGING_BUDGET or max(added) > BUDGET)
+
+
+def judging() -> float:
+    """The most that judging the indices adds to a decorated launch."""
+    x = torch.zeros(128 * 4096, device="cuda")
+
+    def same_sizes(kernel: Any, number: int) -> object:
+        return kernel[(8,)](x, 1024, 1024, BLOCK=1024)
+
+    def new_sizes(kernel: Any, number: int) -> object:
+        n = 16 * (1 + number % 251)
+        return kernel[(1 + number % 128,)](x, n, n, BLOCK=1024)
+
+    print(f"{'':34} {'unjudged':>9} {'judged':>9} {'added':>7}")
+    return max(
+        compare(
+            name,
+            launch,
+            warpfit.portable(allow="index-width")(new_row_kernel()),
+            warpfit.portable(new_row_kernel()),
+        )
+        for name, launch in [("the same sizes", same_sizes), ("new sizes each launch", new_sizes)]
+    )
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@
 #![cfg(feature = "extension")]
 #![forbid(unsafe_code)]
 
+mod code;
 mod device;
 mod launcher;
 
@@ -13,6 +14,7 @@ use warpfit_core::batch::Query;
 use warpfit_core::testing::edges;
 use warpfit_core::{Kernel, LaunchPlanner, Request};
 
+use crate::code::Code;
 use crate::device::Device;
 
 pyo3::import_exception!(warpfit._errors, InvalidInput);
@@ -33,14 +35,18 @@ fn planner(device: Device, also: Vec<Device>) -> LaunchPlanner {
     also.into_iter().fold(LaunchPlanner::new(device.0), |planner, target| planner.also(target.0))
 }
 
-#[pyfunction]
-fn check(query: &str, device: Device, also: Vec<Device>) -> PyResult<String> {
-    to_json(&parse(query)?.check(&planner(device, also)).map_err(invalid)?)
+fn known(code: Option<&Code>) -> Kernel {
+    code.map(|code| code.kernel.clone()).unwrap_or_default()
 }
 
 #[pyfunction]
-fn plan(query: &str, device: Device, also: Vec<Device>) -> PyResult<String> {
-    to_json(&parse(query)?.plan(&planner(device, also)).map_err(invalid)?)
+fn check(query: &str, device: Device, also: Vec<Device>, code: Option<&Code>) -> PyResult<String> {
+    to_json(&parse(query)?.check_with(&planner(device, also), &known(code)).map_err(invalid)?)
+}
+
+#[pyfunction]
+fn plan(query: &str, device: Device, also: Vec<Device>, code: Option<&Code>) -> PyResult<String> {
+    to_json(&parse(query)?.plan_with(&planner(device, also), &known(code)).map_err(invalid)?)
 }
 
 /// The granule that a query states, on three axes. It fails if the query has no meaning.
@@ -90,7 +96,7 @@ mod _native {
     use super::launcher::Gate;
     #[pymodule_export]
     use super::{
-        Device, check, extra_targets, granule_of, grid_edges, is_recording, plan, record,
+        Code, Device, check, extra_targets, granule_of, grid_edges, is_recording, plan, record,
         size_edges,
     };
 

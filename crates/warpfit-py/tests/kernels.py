@@ -15,6 +15,16 @@ def scale():
     return scale
 
 
+def fill_rows():
+    """Sets the start of each row, whose offset is an `int`."""
+
+    @triton.jit
+    def fill_rows(x, stride):
+        tl.store(x + tl.program_id(0) * stride + tl.arange(0, 128), 1.0)
+
+    return fill_rows
+
+
 def count_rows():
     """Adds one to each cell of a table, and strides along y."""
 

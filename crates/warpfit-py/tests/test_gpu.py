@@ -55,6 +55,24 @@ def test_a_grid_that_triton_skips_in_silence_is_refused(torch):
         warpfit.portable(kernels.scale())[(131_072, 32_768)](x, 256, BLOCK=256)
 
 
+def test_rows_beyond_an_int_are_refused_before_anything_runs(torch):
+    x = torch.zeros(20_000, 128_256, dtype=torch.float16, device="cuda")
+    kernel = kernels.fill_rows()
+    warpfit.enable()
+    with pytest.raises(warpfit.Refused, match=r"kernels\.py:\d+\n.*\* stride") as raised:
+        kernel[(20_000,)](x, x.stride(0))
+    print(raised.value)
+    assert x[:, 0].sum(dtype=torch.int64) == 0
+    kernel[(16_744,)](x, x.stride(0))
+    assert x[:, 0].sum(dtype=torch.int64) == 16_744
+
+
+def test_an_inferred_stride_does_all_the_work_once(torch):
+    table = torch.zeros(70_000, 4, dtype=torch.int32, device="cuda")
+    warpfit.portable(indexing="infer")(kernels.count_rows())[(4, 70_000)](table, 70_000)
+    assert (table == 1).all()
+
+
 def test_a_capped_grid_does_all_the_work_once_also_in_a_graph(torch):
     table = torch.zeros(70_000, 4, dtype=torch.int32, device="cuda")
     kernel = warpfit.portable(indexing=("direct", "stride"))(kernels.count_rows())

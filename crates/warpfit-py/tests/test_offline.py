@@ -164,7 +164,7 @@ def test_shapes_keep_their_bounds(shape):
     assert len(shape) == 3 and min(shape) >= 2 and FakeTensor("int8", shape).numel() <= 2**32
 
 
-STRIDED = warpfit.portable(indexing=["stride"] * 3)(kernels.scale())
+STRIDED = warpfit.portable(indexing=["stride"] * 3, allow="contract, index-width")(kernels.scale())
 
 
 @settings(deadline=None)

@@ -44,7 +44,7 @@ def test_a_repair_has_the_keys_of_the_json_result():
 )
 @pytest.mark.parametrize("verb", ["check", "plan"])
 def test_a_result_loses_nothing_of_the_json(verb, keys):
-    answer = getattr(_native, verb)(json.dumps(keys), warpfit.device("mi300x"), [])
+    answer = getattr(_native, verb)(json.dumps(keys), warpfit.device("mi300x"), [], None)
     assert getattr(warpfit, verb)("mi300x", **keys).to_dict() == json.loads(answer)
 
 

@@ -152,7 +152,7 @@ def test_allowing_the_thread_total_leaves_the_launchers_limit(gpu):
 
 def test_the_largest_legal_grids_and_empty_ones_pass(gpu, said):
     driver = gpu("h100")
-    kernel = warpfit.portable(kernels.scale())
+    kernel = warpfit.portable(allow="index-width")(kernels.scale())
     grids = [(2**31 - 1, 1, 1), (32_768, 65_535, 1), (0, 1, 1), (0, 70_000, 1)]
     for grid in grids:
         kernel[grid](*kernels.vector(), BLOCK=256)
@@ -168,7 +168,7 @@ def test_a_negative_grid_is_an_error_and_not_a_skipped_launch(gpu):
 
 def test_a_grid_at_2_to_the_32_threads_takes_fewer_warps(gpu, said):
     driver = gpu("mi300x")
-    kernel = warpfit.portable(kernels.scale())
+    kernel = warpfit.portable(allow="index-width")(kernels.scale())
     for programs in (2**22, 2**22 - 1, 2**22):
         kernel[(programs,)](*kernels.vector(), BLOCK=2048, num_warps=16)
     launched = [(seen.grid[0], seen.num_warps) for seen in driver.launched]
@@ -285,7 +285,7 @@ def test_the_interpreter_runs_unchecked_and_says_so(said):
     [
         (lambda: warpfit.portable(lambda: None), "above @triton.jit"),
         (lambda: warpfit.portable(indexing="strided"), "`indexing`"),
-        (lambda: warpfit.portable(indexing="direct, offset"), "`direct` or `stride`"),
+        (lambda: warpfit.portable(indexing="direct, offset"), "`direct`, `stride` or `infer`"),
         (lambda: warpfit.portable(allow="grid-dim"), "only the policy rules"),
         (lambda: warpfit.portable(also="mi3000"), "unknown device"),
     ],

@@ -24,6 +24,7 @@ class Keys(TypedDict, total=False):
     smem: Count
     smem_per_warp: Count
     smem_per_thread: Count
+    args: Sequence[SupportsIndex | None] | str | None
     static_smem: Count
     registers: Count
     scalar_registers: Count

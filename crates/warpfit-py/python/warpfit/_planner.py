@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
     from ._keys import Keys
 
-Verb = Callable[[str, Device, Sequence[Device]], str]
+Verb = Callable[[str, Device, Sequence[Device], _native.Code | None], str]
 
 
 def check(device: DeviceLike, *, also: DevicesLike = None, **keys: Unpack[Keys]) -> Result:
@@ -42,9 +42,13 @@ def plan(device: DeviceLike, *, also: DevicesLike = None, **keys: Unpack[Keys]) 
 
 
 def ask(
-    verb: Verb, keys: Mapping[str, object], device: Device, also: Sequence[Device] = ()
+    verb: Verb,
+    keys: Mapping[str, object],
+    device: Device,
+    also: Sequence[Device] = (),
+    code: _native.Code | None = None,
 ) -> Result:
-    result: Result = from_json(Result, json.loads(verb(encode(keys), device, also)))
+    result: Result = from_json(Result, json.loads(verb(encode(keys), device, also, code)))
     return result
 
 

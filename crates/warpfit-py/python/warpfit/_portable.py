@@ -35,14 +35,16 @@ def portable(
 ) -> Any:
     """Decorates a Triton kernel, plain or autotuned, so that its launches fit the live device.
 
-    It lowers `num_warps` and `num_stages` as far as the device needs, and checks every grid. A
-    launch that cannot be repaired raises `Refused`. The kernel is changed in place and returned.
+    It lowers `num_warps` and `num_stages` as far as the device needs, and checks every grid. It
+    reads the kernel's code for an index that would wrap. A launch that cannot be repaired raises
+    `Refused`. The kernel is changed in place and returned.
 
     Args:
         indexing: `"stride"` promises that the kernel loops by `tl.num_programs(0)`, so that the
             grid may be capped on x. A sequence of `"direct"` and `"stride"` speaks of x, y and z.
+            `"infer"` caps each axis on which the code is proved to stride.
         granule: A capped grid is a multiple of this many programs.
-        allow: Policy rules to switch off, such as `threads-per-launch`.
+        allow: Rules to switch off: `threads-per-launch`, `index-width` or `contract`.
         also: Extra targets, on which each launch is judged too.
     """
     require_triton()

@@ -11,7 +11,21 @@ Dim3 = tuple[int, int, int]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Violation:
+class _Located:
+    """Where the kernel's code shows something, if it has line information."""
+
+    file: str | None = None
+    line: int | None = None
+    #: The text of that line, if the file was found.
+    source_line: str | None = None
+
+    def _place(self) -> str:
+        place = f"\n  --> {self.file}:{self.line}" if self.file else ""
+        return place + (f"\n   | {self.source_line}" if self.source_line else "")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Violation(_Located):
     """A broken rule: which, both numbers, and what would fit."""
 
     rule: str
@@ -27,18 +41,22 @@ class Violation:
     def __str__(self) -> str:
         variant = f"variant `{self.variant}`: " if self.variant else ""
         note = f"\n  note: {self.note}" if self.note else ""
-        return f"error[{self.rule}]: {variant}{self.message}\n  help: {self.help}{note}"
+        message = f"{variant}{self.message}{self._place()}"
+        return f"error[{self.rule}]: {message}\n  help: {self.help}{note}"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Caution:
+class Caution(_Located):
     """A warning: something that breaks no rule, but may be wrong."""
 
     rule: str
     message: str
+    #: The cure, for what the kernel's code shows.
+    help: str | None = None
 
     def __str__(self) -> str:
-        return f"warning[{self.rule}]: {self.message}"
+        cure = f"\n  help: {self.help}" if self.help else ""
+        return f"warning[{self.rule}]: {self.message}{self._place()}{cure}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,6 +107,8 @@ class Result:
     violations: list[Violation]
     warnings: list[Caution]
     unchecked: list[str]
+    #: Why the kernel's code did not settle `index-width`.
+    gap: str | None = None
     undecided: str | None
     num_warps: int | None
     needs_recompile: bool
@@ -125,6 +145,8 @@ class Result:
         if self.ok:
             unchecked = f"; not checked: {', '.join(self.unchecked)}" if self.unchecked else ""
             lines.append(f"{self.verdict} on {self.device}{unchecked}")
+            if self.gap:
+                lines.append(f"  note: index-width is not checked: {self.gap}")
         return "\n".join([*lines, *map(str, self.adjustments), *map(str, self.warnings)])
 
 
@@ -199,6 +221,5 @@ def _plain(value: Any) -> Any:
     if not is_dataclass(value):
         return value
     plain = {f.name.rstrip("_"): _plain(getattr(value, f.name)) for f in fields(value)}
-    if isinstance(value, Adjustment) and value.axis is None:
-        del plain["axis"]
-    return plain
+    optional = {"gap", "source_line", "help", *(["axis"] if isinstance(value, Adjustment) else [])}
+    return {key: own for key, own in plain.items() if own is not None or key not in optional}

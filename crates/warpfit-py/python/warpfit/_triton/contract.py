@@ -17,7 +17,9 @@ def contract_keys(
     keys: dict[str, Any] = {"indexing": indexing, "granule": granule, "allow": allow}
     granule_axes = _native.granule_of(encode(keys))
     if {"offset", "twin"} & set(_words(indexing)):
-        raise InvalidInput("the indexing of a Triton kernel is `direct` or `stride` on each axis")
+        raise InvalidInput(
+            "the indexing of a Triton kernel is `direct`, `stride` or `infer` on each axis"
+        )
     # Triton skips a launch of no programs, and its users rely on that for empty batches.
     return keys | {"granule": granule_axes, "allow": [*_words(allow), "empty-grid"]}
 

@@ -4,12 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from .. import _native
 from .._native import Device
-from .._planner import ask
+from .._planner import Verb, ask
 from .._result import Adjustment, Dim3, Result
+from .code import Reading
+
+#: The batch key `args`.
+Stated = tuple[int | None, ...]
 
 
 @dataclass(frozen=True)
@@ -76,6 +81,34 @@ class Fitted:
             )
         self._with_fewer_warps: dict[int, Fitted] = {}
 
+    @cached_property
+    def reading(self) -> Reading:
+        """What the kernel's PTX shows, which is read on first use."""
+        return Reading(self.compiled)
+
+    def stated(self, args: tuple[Any, ...]) -> Stated | None:
+        """Those of a launch's arguments that the kernel's indices depend on."""
+        code = self.reading.code
+        return tuple(code.stated(args)) if code else None
+
+    def may_wrap(self, programs: Dim3, args: tuple[Any, ...]) -> bool:
+        """Whether a launch that fits must also be routed with its arguments."""
+        code = self.reading.code
+        if code is None or "index-width" in self.recipe.contract["allow"]:
+            return False
+        x, y, z = programs
+        return code.may_wrap((x * self.compiled.metadata.num_ctas, y, z), args)
+
+    def ask(
+        self, verb: Verb, keys: dict[str, Any], args: Stated | None, also: Sequence[Device] = ()
+    ) -> Result:
+        """Judges with the kernel's code. Without `args`, the indices are left for later."""
+        code = self.reading.code
+        if code and args is None:
+            keys = keys | {"allow": [*keys["allow"], "index-width"]}
+        result = ask(verb, keys | {"args": args}, self.recipe.device, also, code)
+        return self.reading.explain(result)
+
     def written_keys(self, programs: Dim3 | None = None) -> dict[str, Any]:
         """The launch as written. Its shared memory is known if it was compiled that way."""
         recipe, metadata = self.recipe, self.compiled.metadata
@@ -113,10 +146,10 @@ class Fitted:
         """Judges all but the grid."""
         return self._with_history(ask(_native.check, self.compiled_keys(), self.recipe.device))
 
-    def route(self, programs: Dim3) -> Route:
+    def route(self, programs: Dim3, args: Stated | None = None) -> Route:
         """Judges a launch, and repairs it as far as the kernel allows."""
         verb = _native.plan if self.recipe.is_portable else _native.check
-        result = ask(verb, self.compiled_keys(programs), self.recipe.device)
+        result = self.ask(verb, self.compiled_keys(programs), args)
         clamp = next((a for a in result.adjustments if a.field == "num_warps"), None)
         if clamp:
             # On AMD a grid can be too large for these warps and fit with fewer.
@@ -124,7 +157,7 @@ class Fitted:
             if warps not in self._with_fewer_warps:
                 clamp = replace(clamp, from_=self.recipe.num_warps)
                 self._with_fewer_warps[warps] = Fitted(self.recipe, clamp)
-            return self._with_fewer_warps[warps].route(programs)
+            return self._with_fewer_warps[warps].route(programs, args)
         return Route(self, self._planned(result, programs), self._with_history(result))
 
     def _lacks_only_smem(self) -> bool:

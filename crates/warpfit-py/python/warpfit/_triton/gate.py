@@ -14,9 +14,9 @@ from typing import Any
 from triton.runtime.errors import OutOfResources
 
 from .. import _native
-from .._planner import ask, encode
+from .._planner import encode
 from .._result import Dim3, Refused, Result
-from .fit import Fitted, Route
+from .fit import Fitted, Route, Stated
 
 #: Set once a kernel has been loaded behind a gate.
 has_loaded = threading.Event()
@@ -47,8 +47,8 @@ class Log:
             self._said.add(key or message)
             _logger.warning("warpfit: kernel `%s`: %s", self._kernel, message)
 
-    def once_for_any_size(self, message: str) -> None:
-        self.once(message, re.sub(r"\b\d[\d,]*\b", "", message))
+    def once_for_any_size(self, message: str, line: int | None = None) -> None:
+        self.once(message, re.sub(r"\b\d[\d,]*\b", "", message) + str(line))
 
 
 class Gated:
@@ -59,11 +59,12 @@ class Gated:
         self._log = log
         self._launchers: dict[Fitted, Any] = {}
         self._route = functools.lru_cache(_REMEMBERED_GRIDS)(self._judge)
+        self._record_once = functools.lru_cache(_REMEMBERED_GRIDS)(self._record)
         fitted.compiled._init_handles = self._load
 
     def refusal(self, result: Result) -> LaunchRefused:
         """The error for a kernel that no grid can launch."""
-        self._record(None)
+        self._record(None, None)
         return LaunchRefused(result, self.fitted.recipe.name)
 
     def _load(self) -> None:
@@ -73,7 +74,7 @@ class Gated:
             sees_all = bool(self._extra_targets()) or _native.is_recording()
             keys = encode(fitted.compiled_keys())
             fitted.compiled._run = _native.Gate(
-                keys, recipe.device, launcher, self._detour, sees_all
+                keys, recipe.device, fitted.reading.code, launcher, self._detour, sees_all
             )
             vars(fitted.compiled).pop("_init_handles", None)
         has_loaded.set()
@@ -86,12 +87,22 @@ class Gated:
                 self._launchers[fitted] = fitted.compiled._run
                 for adjustment in fitted.adjustments:
                     self._log.once(f"{adjustment} on {fitted.recipe.device.name}")
+                if fitted.reading.unread:
+                    self._log.once(f"not checked: index-width: {fitted.reading.unread}")
+                self._warn_of_code(fitted.ask(_native.check, fitted.compiled_keys(), None))
             return self._launchers[fitted]
 
     def _detour(
         self, x: int, y: int, z: int, stream: Any, function: Any, metadata: Any, *rest: Any
     ) -> Any:
-        route = self._route((operator.index(x), operator.index(y), operator.index(z)))
+        programs = (operator.index(x), operator.index(y), operator.index(z))
+        # The launch's metadata and two hooks come first.
+        args = rest[3:]
+        if _native.is_recording():
+            self._record_once(programs, self.fitted.stated(args))
+        route = self._route(programs, None)
+        if not route.result.violations and route.fitted.may_wrap(route.programs, args):
+            route = self._route(programs, route.fitted.stated(args))
         if route.result.violations:
             raise LaunchRefused(route.result, self.fitted.recipe.name)
         launcher = self._launcher(route.fitted)
@@ -102,19 +113,19 @@ class Gated:
             )
         return launcher(*route.programs, stream, function, metadata, *rest)
 
-    def _judge(self, programs: Dim3) -> Route:
-        self._record(programs)
-        route, device = self.fitted.route(programs), self.fitted.recipe.device
+    def _judge(self, programs: Dim3, args: Stated | None) -> Route:
+        route, device = self.fitted.route(programs, args), self.fitted.recipe.device
         if route.result.violations:
             return route
+        self._warn_of_code(route.result)
         if targets := self._extra_targets():
             smem = route.fitted.compiled.metadata.shared
             keys = self.fitted.written_keys(programs) | {"smem": smem}
-            elsewhere = ask(_native.plan, keys, device, targets)
+            elsewhere = self.fitted.ask(_native.plan, keys, args, targets)
             if elsewhere.violations:
                 return Route(route.fitted, programs, elsewhere)
             for warning in elsewhere.warnings:
-                if warning.rule != "empty-grid":
+                if warning.rule != "empty-grid" and not warning.help:
                     hint = _HOW_TO_SETTLE if warning.rule == "shared-memory" else ""
                     self._log.once_for_any_size(f"{warning}{hint}")
         for adjustment in route.result.adjustments:
@@ -124,12 +135,17 @@ class Gated:
             self._log.once_for_any_size(f"not checked: {route.result.undecided}")
         return route
 
+    def _warn_of_code(self, result: Result) -> None:
+        for warning in result.warnings:
+            if warning.help:
+                self._log.once_for_any_size(str(warning), warning.line)
+
     def _extra_targets(self) -> list[_native.Device]:
         return [*self.fitted.recipe.also, *_native.extra_targets()]
 
-    def _record(self, programs: Dim3 | None) -> None:
+    def _record(self, programs: Dim3 | None, args: Stated | None) -> None:
         if _native.is_recording():
-            keys = self.fitted.written_keys(programs) | {"site": _call_site()}
+            keys = self.fitted.written_keys(programs) | {"args": args, "site": _call_site()}
             _native.record(encode(keys), self.fitted.recipe.device)
 
 

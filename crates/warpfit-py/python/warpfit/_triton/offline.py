@@ -76,7 +76,8 @@ def dry_run(device: Device) -> Iterator[list[TritonResult]]:
     def run(jit: Any, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> Any:
         compiled = _tritons_run(jit, *args, grid=grid, warmup=True, **kwargs)
         if compiled is not None and not warmup:
-            results.append(_judge(compiled, _programs(jit, grid, args, kwargs)))
+            bound = _bound(jit, args, kwargs)
+            results.append(_judge(compiled, _programs(grid, bound), tuple(bound.values())))
         return compiled
 
     def run_tuned(tuner: Any, *args: Any, **kwargs: Any) -> Any:
@@ -113,11 +114,15 @@ def without_needing_torch() -> Iterator[None]:
         yield
 
 
-def _programs(jit: Any, grid: Any, args: Any, kwargs: dict[str, Any]) -> tuple[int, int, int]:
+def _bound(jit: Any, args: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
+    bound = jit.signature.bind(*args, **{k: v for k, v in kwargs.items() if k in jit.arg_names})
+    bound.apply_defaults()
+    return dict(bound.arguments)
+
+
+def _programs(grid: Any, bound: dict[str, Any]) -> tuple[int, int, int]:
     if callable(grid):
-        bound = jit.signature.bind(*args, **{k: v for k, v in kwargs.items() if k in jit.arg_names})
-        bound.apply_defaults()
-        grid = grid(bound.arguments)
+        grid = grid(bound)
     try:
         x, y, z, *_ = map(operator.index, (grid[0], *grid[1:], 1, 1))
     except (TypeError, IndexError):
@@ -125,8 +130,9 @@ def _programs(jit: Any, grid: Any, args: Any, kwargs: dict[str, Any]) -> tuple[i
     return x, y, z
 
 
-def _judge(compiled: Any, programs: tuple[int, int, int]) -> TritonResult:
-    route = compiled._warpfit.fitted.route(programs)
+def _judge(compiled: Any, programs: tuple[int, int, int], args: tuple[Any, ...]) -> TritonResult:
+    first = compiled._warpfit.fitted
+    route = first.route(programs, first.stated(args))
     fitted = route.fitted
     return TritonResult(
         **vars(route.result),

@@ -1,0 +1,74 @@
+"""The PTX of a compiled Triton kernel. For an AMD target it is that of the same specialisation."""
+
+from __future__ import annotations
+
+import hashlib
+from typing import Any
+
+from triton._C.libtriton import ir
+from triton.backends.compiler import GPUTarget
+from triton.compiler import make_backend
+from triton.runtime.cache import get_cache_manager
+
+#: It has every type that NVIDIA's later targets have, and none of their asynchronous instructions.
+_STAND_IN = GPUTarget("cuda", 89, 32)
+#: With a version stated, Triton needs no ptxas. One stage keeps the loops as they were written.
+_OPTIONS = {"ptx_version": 80, "num_stages": 1}
+
+
+class NoPtx(Exception):
+    """Says why."""
+
+
+def code_of(compiled: Any) -> bytes:
+    """PTX, or a cubin that may hold it."""
+    if compiled.metadata.target.backend == "cuda":
+        asm = compiled.asm
+        return bytes(asm["ptx"].encode() if "ptx" in asm else asm["cubin"])
+    if compiled.src.fn.is_gluon():
+        raise NoPtx("a Gluon kernel for AMD has no PTX")
+    try:
+        return _cached(compiled).encode()
+    except NoPtx:
+        raise
+    except Exception as error:
+        reason = (str(error).strip() or type(error).__name__).splitlines()[-1]
+        raise NoPtx(f"it does not compile for NVIDIA, so it has no PTX ({reason})") from error
+
+
+def _cached(compiled: Any) -> str:
+    # PTX names the source file, which Triton's own key leaves out.
+    key = (
+        f"warpfit {_STAND_IN} {_OPTIONS} {compiled.hash} {compiled.src.fn.fn.__code__.co_filename}"
+    )
+    cache = get_cache_manager(hashlib.sha256(key.encode()).hexdigest())
+    # Under another name, a tool that scans Triton's cache would take it for a kernel that ran.
+    name = "warpfit-reading.txt"
+    if path := cache.get_file(name):
+        with open(path, encoding="utf-8") as file:
+            return file.read()
+    ptx = _compile(compiled.src, compiled.metadata.num_warps)
+    cache.put(ptx.encode(), name)
+    return ptx
+
+
+def _compile(source: Any, num_warps: int) -> str:
+    """Triton's own steps, but not the last: ptxas is slow, and prints all that it refuses."""
+    backend = make_backend(_STAND_IN)
+    options = backend.parse_options({**_OPTIONS, "num_warps": num_warps})
+    stages: dict[str, Any] = {}
+    backend.add_stages(stages, options, source.language)
+    context = ir.context()
+    ir.load_dialects(context)
+    backend.load_dialects(context)
+    codegen = backend.get_codegen_implementation(options)
+    module = source.make_ir(_STAND_IN, options, codegen, backend.get_module_map(), context)
+    # LLVM ends the process when it meets another vendor's assembly or intrinsics.
+    if any(word in str(module) for word in ("tt.elementwise_inline_asm", "llvm.amdgcn")):
+        raise NoPtx("it holds assembly for AMD, so it has no PTX")
+    metadata = {"target": _STAND_IN, **vars(options)}
+    for name, stage in stages.items():
+        module = stage(module, metadata)
+        if name == "ptx":
+            break
+    return str(module)

@@ -1,0 +1,83 @@
+//! What a Triton kernel's code shows, and the integers of a launch that its indices depend on.
+
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+use warpfit_core::reading::{Input, Outcome};
+use warpfit_core::{Dim3, Kernel, RuleSet};
+use warpfit_formats::code::Program;
+
+use crate::invalid;
+
+/// One compiled kernel that has been read.
+#[pyclass(frozen, module = "warpfit._native")]
+pub struct Code {
+    pub kernel: Kernel,
+    block: Dim3,
+    /// For each parameter that is an integer: its argument's position, then those within tuples.
+    paths: Vec<Option<Vec<usize>>>,
+}
+
+#[pymethods]
+impl Code {
+    /// `find_paths` is given the size of each parameter.
+    #[new]
+    fn new(
+        image: &[u8],
+        symbol: &str,
+        threads: u64,
+        find_paths: &Bound<'_, PyAny>,
+    ) -> PyResult<Self> {
+        let reading = Program::new(image).read(symbol, None).map_err(invalid)?;
+        let paths = find_paths.call1((&reading.parameters,))?.extract()?;
+        let kernel = Kernel::default().with_reading(Arc::new(reading)).judged_at_launch();
+        Ok(Self { kernel, block: threads.into(), paths })
+    }
+
+    /// The batch key `args`, with only those integers that an index depends on.
+    fn stated(&self, args: &Bound<'_, PyTuple>) -> Vec<Option<i128>> {
+        let mut stated = vec![None; self.paths.len()];
+        let indices = self.kernel.reading().and_then(|reading| reading.indices.as_ref());
+        for input in indices.iter().flat_map(|indices| indices.inputs()) {
+            if let Some(own) = stated.get_mut(input.parameter) {
+                *own = self.value(args, 0, input);
+            }
+        }
+        stated
+    }
+
+    /// Whether an index is found to wrap, with some data if not with all.
+    fn may_wrap(&self, grid: [u64; 3], args: &Bound<'_, PyTuple>) -> bool {
+        self.wraps(grid.into(), RuleSet::default(), args, 0)
+    }
+}
+
+impl Code {
+    /// The kernel's arguments are those of `args` from `first` on.
+    pub fn wraps(
+        &self,
+        grid: Dim3,
+        allowed: RuleSet,
+        args: &Bound<'_, PyTuple>,
+        first: usize,
+    ) -> bool {
+        let value = |input: &Input| self.value(args, first, input);
+        let outcome = self.kernel.overflow_at_launch(grid, self.block, allowed, &value);
+        matches!(outcome, Outcome::Wraps(_))
+    }
+
+    fn value(&self, args: &Bound<'_, PyTuple>, first: usize, input: &Input) -> Option<i128> {
+        let path = self.paths.get(input.parameter)?.as_ref().filter(|_| !input.is_field)?;
+        let (position, within) = path.split_first()?;
+        let argument = args.get_borrowed_item(first + position).ok()?;
+        let integer = |value: &Bound<PyAny>| match value.extract::<i64>() {
+            Ok(value) => Some(value.into()),
+            Err(_) => value.extract::<u64>().ok().map(i128::from),
+        };
+        if within.is_empty() {
+            return integer(&argument);
+        }
+        integer(&within.iter().try_fold(argument.to_owned(), |outer, at| outer.get_item(at).ok())?)
+    }
+}
