@@ -78,9 +78,14 @@ fn a_warm_checked_launch_allocates_no_more_than_cudarcs() {
                 |config| drop(stream.launch_builder(&function).arg(&7_u64).launch(config).unwrap()),
             )
         };
-        checked(config(8, 64, 0));
         // Smaller, larger, and with another block.
-        for config in [config(4, 64, 0), config(9, 64, 0), config(4, 128, 0)] {
+        let (first, others) =
+            (config(8, 64, 0), [config(4, 64, 0), config(9, 64, 0), config(4, 128, 0)]);
+        // Proving a range of sizes allocates, once for a module. The cache does not hold the proofs.
+        [first].into_iter().chain(others).for_each(checked);
+        warpfit::cuda::clear_cache();
+        checked(first);
+        for config in others {
             assert_eq!(
                 allocations::during(|| checked(config)),
                 allocations::during(|| raw(config))

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use warpfit::cuda::FitStream;
 use warpfit::cuda::cudarc::driver::{CudaModule, CudaStream, LaunchConfig, PushKernelArg};
-use warpfit::{Axis, BlockRule, Contract, IndexWidth, Request};
+use warpfit::{Axis, BlockRule, Contract, IndexWidth, Kernel, Request};
 use warpfit_tests::allocations;
 
 use crate::{Result, median};
@@ -114,8 +114,10 @@ pub fn launches(stream: &Arc<CudaStream>, module: &Arc<CudaModule>) -> Result<()
 
 pub fn plans(stream: &Arc<CudaStream>, module: &Arc<CudaModule>) -> Result<()> {
     let function = module.load_function("tiny")?;
-    let declared = stream.declare(&function, contract().stride(Axis::X))?;
-    let (planner, kernel) = (declared.planner(), declared.kernels().next().ok_or("no kernel")?);
+    let declared = stream.declare(&function, contract())?;
+    let (planner, read) = (declared.planner(), declared.kernels().next().ok_or("no kernel")?);
+    // Its facts alone: the code would refute the stride.
+    let kernel = &Kernel::new(read.name(), *read.facts(), contract().stride(Axis::X));
     let cases = [
         ("driver's occupancy query", None),
         ("stated block, items", Some(Request::for_items(1_000_003).block(256))),
