@@ -47,6 +47,7 @@ impl<'a> Crossing<'a> {
             arch: None,
             lanes: None,
             blocks_per_sm: None,
+            tensor_memory: None,
             static_smem: facts.static_smem.filter(|_| keeps_smem),
             max_threads: self.authors_bound(&facts, is_triton),
             required_block: if is_triton { RequiredBlock::Unknown } else { facts.required_block },
@@ -111,11 +112,12 @@ impl<'a> Crossing<'a> {
         Facts {
             registers: first.registers.filter(|_| is_unbounded).map(|count| count.min(most)),
             static_smem: first.static_smem,
+            tensor_memory: first.tensor_memory.filter(|_| carried.has_tensor_memory()),
             ..*carried.facts
         }
     }
 }
 
 fn is_compilers(rule: Rule) -> bool {
-    matches!(rule, Rule::Registers | Rule::SharedMemory)
+    matches!(rule, Rule::Registers | Rule::SharedMemory | Rule::TensorMemory)
 }

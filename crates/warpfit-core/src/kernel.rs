@@ -43,6 +43,10 @@ pub struct Facts {
     pub lanes: Option<u64>,
     /// Bytes of parameters.
     pub param_bytes: Option<u64>,
+    /// Columns of tensor memory that a block allocates.
+    pub tensor_memory: Option<u64>,
+    /// Bytes of stack a thread: local memory on NVIDIA, scratch on AMD.
+    pub stack_bytes: Option<u64>,
     /// The driver's count of resident blocks an SM, for the request's block and shared memory.
     pub blocks_per_sm: Option<u64>,
     /// The driver's count of resident clusters on the device, for the request's shape.
@@ -86,6 +90,16 @@ impl Facts {
     /// States the bytes of parameters.
     pub const fn param_bytes(self, bytes: u64) -> Self {
         Self { param_bytes: Some(bytes), ..self }
+    }
+
+    /// States the columns of tensor memory.
+    pub const fn tensor_memory(self, columns: u64) -> Self {
+        Self { tensor_memory: Some(columns), ..self }
+    }
+
+    /// States the bytes of stack a thread.
+    pub const fn stack_bytes(self, bytes: u64) -> Self {
+        Self { stack_bytes: Some(bytes), ..self }
     }
 
     /// States the largest grid, over all slices, that the code is right for.

@@ -50,6 +50,10 @@ keyword_enum! {
         LauncherOverflow = "launcher-overflow",
         /// The kernel's code does not refute a stride that the launch relies on.
         Contract = "contract",
+        /// The block's tensor memory is within what an SM has.
+        TensorMemory = "tensor-memory",
+        /// A thread's stack is within the device's limit.
+        Stack = "stack",
     }
 }
 

@@ -52,6 +52,7 @@ impl Queried {
         let mut facts = Facts::new()
             .registers(get(NUM_REGS)?)
             .static_smem(get(SHARED_SIZE_BYTES)?)
+            .stack_bytes(get(LOCAL_SIZE_BYTES)?)
             .max_threads(get(MAX_THREADS_PER_BLOCK)?)
             // It is loaded, so it runs here.
             .arch(planner.device().arch());

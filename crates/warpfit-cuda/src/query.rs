@@ -13,6 +13,7 @@ use crate::driver::{Driver, Handle, INVALID_VALUE};
 pub(crate) mod attribute {
     pub const MAX_THREADS_PER_BLOCK: i32 = 0;
     pub const SHARED_SIZE_BYTES: i32 = 1;
+    pub const LOCAL_SIZE_BYTES: i32 = 3;
     pub const NUM_REGS: i32 = 4;
     pub const MAX_DYNAMIC_SHARED_SIZE_BYTES: i32 = 8;
     pub const REQUIRED_CLUSTER_WIDTH: i32 = 11;

@@ -83,6 +83,12 @@ pub struct Flags {
     /// The size of its parameters
     #[arg(long, value_name = "BYTES", help_heading = FACTS)]
     param_bytes: Option<Count>,
+    /// The tensor memory that a block allocates
+    #[arg(long, value_name = "COLUMNS", help_heading = FACTS)]
+    tensor_memory: Option<Count>,
+    /// The stack of one thread
+    #[arg(long, value_name = "BYTES", help_heading = FACTS)]
+    stack_bytes: Option<Count>,
     /// What it was compiled for, such as sm_90a, compute_80 or gfx942
     #[arg(long, help_heading = FACTS)]
     arch: Option<Arch>,
@@ -154,7 +160,7 @@ impl Flags {
             static_smem registers scalar_registers max_threads required_block param_bytes arch blocks_per_sm
             items_per_thread items_per_block item_per_block_row indexing granule block_rule block_axis
             index_width lanes smem_per_warp smem_per_thread max_logical_grid
-            required_cluster compiled_lanes resident_clusters
+            required_cluster compiled_lanes resident_clusters tensor_memory stack_bytes
         }
         query.also = (!self.also.is_empty()).then_some(List(self.also));
         query.allow = (!self.allow.is_empty()).then_some(List(self.allow));

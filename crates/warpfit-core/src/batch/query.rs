@@ -82,6 +82,10 @@ query! {
     compiled_lanes: Count,
     /// Bytes of parameters.
     param_bytes: Count,
+    /// Columns of tensor memory.
+    tensor_memory: Count,
+    /// Bytes of stack a thread.
+    stack_bytes: Count,
     /// The architecture that the kernel was compiled for.
     arch: Arch,
     /// The driver's count of resident blocks an SM.

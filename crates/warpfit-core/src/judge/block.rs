@@ -25,6 +25,7 @@ impl Case<'_> {
         if let Some((bytes, limit)) = facts.param_bytes.zip(limits.max_param_bytes) {
             Breach::ParamBytes.if_above(bytes, limit, report);
         }
+        self.memory_faults(report);
         if contract.cooperative && limits.cooperative_threads_per_sm == 0 {
             report(Breach::NoCooperative.with(1_u64, 0_u64));
         }

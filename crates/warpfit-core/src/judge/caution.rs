@@ -1,5 +1,6 @@
 //! What is said of a launch that breaks no rule: warnings, and the rules that lacked their facts.
 
+use super::memory::LargeStack;
 use super::{Case, Shape};
 use crate::dim::{saturate, times};
 use crate::{
@@ -17,6 +18,7 @@ pub(crate) struct Cautions {
     large_work: Option<u64>,
     has_width: bool,
     large_static_smem: bool,
+    large_stack: Option<LargeStack>,
     pub zero_grid: bool,
     policy_lacks_sm_count: bool,
     /// The kernel looks like Triton's, whose launcher could not count this grid.
@@ -44,6 +46,7 @@ impl Cautions {
         let said = |applies: bool, text: &str| applies.then(|| text.to_owned());
         let own = [
             (Rule::IndexWidth, large_work),
+            (Rule::Stack, self.large_stack.map(LargeStack::message)),
             (
                 Rule::SharedMemory,
                 said(
@@ -102,6 +105,7 @@ impl Case<'_> {
             has_width: contract.index_width.is_some(),
             large_static_smem: static_smem > limits.default_smem_per_block
                 && static_smem <= limits.max_smem_per_block,
+            large_stack: self.large_stack(),
             zero_grid: false,
             policy_lacks_sm_count: limits.sm_count.is_none()
                 && matches!(request.policy, GridPolicy::Always | GridPolicy::Fill)

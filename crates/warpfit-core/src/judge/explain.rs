@@ -160,6 +160,15 @@ impl Case<'_> {
             Breach::ParamBytes => {
                 format!("{requested} bytes of kernel parameters; {device} allows {limit}")
             }
+            Breach::TensorMemory if fault.limit == 0 => {
+                format!("{requested} columns of tensor memory; {device} has none")
+            }
+            Breach::TensorMemory => {
+                format!("{requested} columns of tensor memory; {device} has {limit}")
+            }
+            Breach::Stack => {
+                format!("{requested} bytes of stack a thread; {device} allows {limit}")
+            }
             Breach::Arch => format!(
                 "the kernel was compiled for {}, which does not run on {device} ({})",
                 facts.arch.unwrap_or(device.arch()),

@@ -37,6 +37,8 @@ pub(crate) enum Breach {
     Arch,
     TooManyLaunches,
     LauncherOverflow,
+    TensorMemory,
+    Stack,
 }
 
 impl Breach {
@@ -67,6 +69,8 @@ impl Breach {
             Self::Arch => Rule::Arch,
             Self::TooManyLaunches => Rule::TooManyLaunches,
             Self::LauncherOverflow => Rule::LauncherOverflow,
+            Self::TensorMemory => Rule::TensorMemory,
+            Self::Stack => Rule::Stack,
         }
     }
 

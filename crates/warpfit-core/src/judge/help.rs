@@ -102,6 +102,13 @@ impl Case<'_> {
             Breach::ParamBytes => {
                 format!("pass at most {limit} bytes, and the rest through a pointer")
             }
+            Breach::TensorMemory if fault.limit == 0 => {
+                format!("compile the kernel for {}", self.device.arch())
+            }
+            Breach::TensorMemory => {
+                "use a smaller tile; fewer warps or stages seldom lower this".to_owned()
+            }
+            Breach::Stack => "move the kernel's large local arrays into a buffer".to_owned(),
             Breach::Arch => format!("compile the kernel for {}", self.device.arch()),
             Breach::TooManyLaunches => {
                 "use a kernel that strides, or give each block more work".to_owned()

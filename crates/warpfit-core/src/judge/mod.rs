@@ -10,6 +10,7 @@ mod grid;
 mod headroom;
 mod help;
 mod launcher;
+mod memory;
 mod overflow;
 mod strides;
 

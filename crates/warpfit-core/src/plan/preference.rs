@@ -56,7 +56,7 @@ impl Case<'_> {
         })
     }
 
-    fn resident_threads(&self) -> u64 {
+    pub(crate) fn resident_threads(&self) -> u64 {
         self.limits
             .sm_count
             .unwrap_or(TYPICAL_SM_COUNT)

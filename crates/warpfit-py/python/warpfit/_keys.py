@@ -33,6 +33,8 @@ class Keys(TypedDict, total=False):
     required_cluster: Size
     compiled_lanes: Count
     param_bytes: Count
+    tensor_memory: Count
+    stack_bytes: Count
     arch: str | None
     blocks_per_sm: Count
     resident_clusters: Count

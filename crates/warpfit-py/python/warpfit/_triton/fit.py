@@ -114,6 +114,8 @@ class Fitted:
         recipe, metadata = self.recipe, self.compiled.metadata
         keys = {"name": recipe.name, "num_warps": recipe.num_warps, **recipe.contract}
         keys |= {"triton": True, "smem": self._written_smem}
+        if self.num_warps == recipe.num_warps and getattr(metadata, "tmem_size", None):
+            keys["tensor_memory"] = metadata.tmem_size
         if recipe.is_gluon:
             keys["block_rule"] = "fixed"
         if metadata.launch_cooperative_grid:
@@ -134,6 +136,10 @@ class Fitted:
         metadata = self.compiled.metadata
         keys = self.written_keys(programs)
         keys |= {"num_warps": metadata.num_warps, "smem": metadata.shared, "static_smem": 0}
+        keys["tensor_memory"] = getattr(metadata, "tmem_size", None) or 0
+        # Triton counts the stack in words, and only once the kernel is loaded.
+        if (words := getattr(self.compiled, "n_spills", None)) is not None:
+            keys["stack_bytes"] = 4 * words
         # Warp specialisation adds warps of its own, to any total.
         if metadata.num_warps != self.num_warps:
             keys["block_rule"] = "fixed"
