@@ -80,7 +80,9 @@ def test_every_way_in_gives_one_answer(command, launch, block, target, which):
 
     check = ["check", "--also", target, "--batch", "-"]
     assert command(*check, line=record) == result
-    assert command(*check, line=keys | {"from": str(BINARY), "kernel": kernel["name"]}) == result
+    from_file = command(*check, line=keys | {"from": str(BINARY), "kernel": kernel["name"]})
+    # Only the file can show that it has no PTX.
+    assert {key: value for key, value in from_file.items() if key != "gap"} == result
 
     at_home = rules(warpfit.check(**record).to_dict()["violations"])
     (ported,) = command("port", "-", "--to", target, "--json", line=record)["kernels"]
