@@ -123,7 +123,9 @@ impl Kernel {
 
     /// As a person would state them, or as a driver sees them.
     pub(crate) fn arguments(&self, launch: &Launch, as_bytes: bool) -> Vec<Argument> {
-        if as_bytes || self.takes_struct {
+        // From its bits alone, a large unsigned number cannot be told from a negative one.
+        let is_plain = launch.arguments.iter().all(|value| !(1 << 31..1 << 32).contains(value));
+        if as_bytes && is_plain || self.takes_struct {
             let bytes = self.parameter_bytes(launch, Buffer::ALL.map(|it| it.address(0)));
             return bytes.into_iter().map(|bytes| Argument::Bytes(bytes.into())).collect();
         }

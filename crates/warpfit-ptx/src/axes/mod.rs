@@ -1,9 +1,11 @@
 //! How a kernel finds its work along each grid axis.
 
+mod derive;
 mod poly;
 mod schedule;
 mod stride;
 mod terms;
+mod turn;
 
 use foldhash::HashMap;
 use warpfit_core::reading::{AxisReading, AxisUse, Finding, Matters};

@@ -11,7 +11,7 @@ use super::poly::Poly;
 use super::schedule::{Effect, Schedule};
 use super::terms::{BLOCK, Shape, Term, Terms};
 use super::{Kernel, Scratch};
-use crate::graph::{Action, Id, Int, Op, Space};
+use crate::graph::{Action, Id, Int, Op};
 
 /// A kernel with more is not a plain stride loop.
 const MAX_LOOPS: usize = 16;
@@ -45,7 +45,7 @@ struct Proof<'k> {
     sums: Vec<(Id, Poly)>,
 }
 
-fn require(condition: bool) -> Option<()> {
+pub(super) fn require(condition: bool) -> Option<()> {
     condition.then_some(())
 }
 
@@ -62,12 +62,8 @@ impl Proof<'_> {
         while let Some(sum) = pending.pop() {
             self.add_sum(sum, &mut pending, &mut followed)?;
         }
-        self.check_assumptions()?;
+        self.terms.check_assumptions()?;
         require(self.schedules.iter().all(|schedule| schedule.is_complete(&self.terms)))
-    }
-
-    fn literals(&mut self, conditions: impl Iterator<Item = (Id, bool)>) -> Vec<Poly> {
-        conditions.map(|(id, truth)| self.terms.literal(id, truth)).collect()
     }
 
     /// The `n - i` of a condition `i < n` at some position.
@@ -89,7 +85,7 @@ impl Proof<'_> {
                 .copied()
                 .chain(graph.conjuncts(graph[start].args[0], true))
         };
-        let mut literals = self.literals(conditions());
+        let mut literals = self.terms.literals(conditions());
         let (test, (compare, _)) = literals
             .iter()
             .zip(conditions())
@@ -128,11 +124,11 @@ impl Proof<'_> {
         let within = self.terms.stride_loop_around(write);
         let payload = [address, value].map(|id| self.terms.poly(id));
         let [place, content] = payload.each_ref().map(|poly| self.terms.shape(poly));
-        let mut literals = self.literals(graph.conjuncts(guard, true));
+        let mut literals = self.terms.literals(graph.conjuncts(guard, true));
         let mut shape = place.clone().join(content.clone());
         // The loops around it decide how often it happens.
         for start in graph.loops_around(write).filter(|&own| Some(own) != within) {
-            shape = shape.join(self.turns_shape(start));
+            shape = shape.join(self.terms.turns_shape(start));
         }
         if within.is_none() && self.is_of_first_block(&literals, &shape) {
             return Some(());
@@ -223,12 +219,6 @@ impl Proof<'_> {
         all == start && literals.iter().any(picks_it)
     }
 
-    /// What the number of turns of a loop depends on.
-    fn turns_shape(&mut self, start: Id) -> Shape {
-        let literals = self.literals(self.terms.kernel.conditions[&start].iter().copied());
-        literals.iter().fold(Shape::Free, |shape, own| shape.join(self.terms.shape(own)))
-    }
-
     /// Follows a sum back through shuffles, scratch memory and other loops, all of which must keep
     /// it linear, to the variables of the stride loops.
     fn add_sum(
@@ -264,7 +254,7 @@ impl Proof<'_> {
                         atoms.extend(values.iter().flat_map(Poly::atoms));
                         self.schedules.first_mut()?.add_variable(start, atom, values);
                     } else {
-                        require(self.turns_shape(start) == Shape::Free)?;
+                        require(self.terms.turns_shape(start) == Shape::Free)?;
                         pending.extend(values);
                     }
                 }
@@ -285,83 +275,5 @@ impl Proof<'_> {
                 }
             }
         }))
-    }
-
-    /// Inner loops and scratch memory were taken to be at the position of their stride loop.
-    fn check_assumptions(&mut self) -> Option<()> {
-        let (graph, mut atom, mut checked) = (self.terms.graph(), 0, Vec::new());
-        while let Some(known) = self.terms.atoms.get(atom) {
-            atom += 1;
-            let (assumed @ Shape::At(_), Term::Turns(id) | Term::State(id) | Term::Scratch(id)) =
-                (known.shape.clone(), known.term.clone())
-            else {
-                continue;
-            };
-            let (mut values, mut shape) = (Vec::new(), assumed.clone());
-            match graph[id].op {
-                Op::Loop => shape = shape.join(self.turns_shape(id)),
-                Op::Carried => {
-                    values.extend(graph.operands(id));
-                    shape = shape.join(self.turns_shape(graph[id].args[2]));
-                }
-                _ => {
-                    let (access, start) = (graph[id].args[0], self.terms.stride_loop_around(id)?);
-                    let key = (self.terms.kernel.scratch(access)?, start);
-                    values.push(graph[access].args[1]);
-                    if !checked.contains(&key) {
-                        checked.push(key);
-                        self.starts_afresh(key.0, start)?;
-                    }
-                }
-            }
-            for value in values {
-                let poly = self.terms.poly(value);
-                shape = shape.join(self.terms.shape(&poly));
-            }
-            require(shape == assumed)?;
-        }
-        Some(())
-    }
-
-    /// Whether no turn can depend on what an earlier one left in scratch memory. Any position is
-    /// some block's first, so that is so if nothing is stored before the loop, and a barrier parts
-    /// the last loads of a turn from the first stores of the next.
-    fn starts_afresh(&self, scratch: Scratch, start: Id) -> Option<()> {
-        let graph = self.terms.graph();
-        let (kernel, end) = (self.terms.kernel, graph[start].args[1]);
-        let writes: Vec<Id> = kernel.writes_to(scratch).collect();
-        require(
-            writes
-                .iter()
-                .all(|&write| write > start && (write < end || graph[start].within.is_none())),
-        )?;
-        let barriers = || (start..end).filter(|&id| graph[id].op == Op::Barrier);
-        let (first, last) =
-            (barriers().next().unwrap_or(end), barriers().next_back().unwrap_or(start));
-        let ones = graph.possible_ones();
-        let span = |access: Id| {
-            let (mut pending, mut low, mut high) = (vec![graph[access].args[1]], 0_i128, 16);
-            for _ in 0..64 {
-                match pending.pop().map(|id| (id, graph[id].op)) {
-                    None => return (low, high),
-                    Some((id, Op::Add)) => pending.extend(&graph[id].args),
-                    Some((_, Op::Constant(offset))) => (low, high) = (low + offset, high + offset),
-                    Some((_, Op::Variable(..))) => {}
-                    Some((id, _)) if ones[id] < 1 << 24 => high += i128::from(ones[id]),
-                    Some(_) => break,
-                }
-            }
-            (i128::MIN, i128::MAX)
-        };
-        let loads = graph.accesses(|space, action| space != Space::Local && action == Action::Load);
-        let loads: Vec<_> = loads
-            .filter(|&id| {
-                (last..end).contains(&id)
-                    && kernel.scratch(id).is_some_and(|own| own.overlaps(scratch))
-            })
-            .map(span)
-            .collect();
-        let mut stores = writes.into_iter().filter(|&write| write < first).map(span);
-        require(stores.all(|store| loads.iter().all(|load| store.1 <= load.0 || load.1 <= store.0)))
     }
 }

@@ -10,7 +10,7 @@ use warpfit_core::Axis;
 
 use crate::graph::Builtin;
 use crate::source::Site;
-use crate::syntax::{Function, Signature, Token};
+use crate::syntax::{Function, Signature, Token, has_part, opcode};
 
 /// A function with the tokens of its body.
 pub(crate) struct Unit<'a> {
@@ -70,7 +70,7 @@ pub(crate) struct Instruction<'a> {
 
 impl<'a> Instruction<'a> {
     pub fn opcode(&self) -> &'a str {
-        &self.head[..self.head.find('.').unwrap_or(self.head.len())]
+        opcode(self.head)
     }
 
     pub fn parts(&self) -> impl DoubleEndedIterator<Item = &'a str> + use<'a> {
@@ -78,7 +78,7 @@ impl<'a> Instruction<'a> {
     }
 
     pub fn has(&self, part: &str) -> bool {
-        self.parts().any(|own| own == part)
+        has_part(self.head, part)
     }
 }
 

@@ -223,23 +223,3 @@ pub(crate) fn is_negative_in_disguise(value: i128, bits: u8) -> bool {
     let count = Int::unsigned(bits).count();
     (count - count / 256..count).contains(&value)
 }
-
-impl Op {
-    /// The exact result of an operation on two integers, if there is one.
-    pub fn apply(self, a: i128, b: i128) -> Option<i128> {
-        match self {
-            Self::Add => a.checked_add(b),
-            Self::Mul => a.checked_mul(b),
-            Self::And => Some(a & b),
-            Self::Or => Some(a | b),
-            Self::Xor => Some(a ^ b),
-            Self::Div => a.checked_div(b),
-            Self::Rem => a.checked_rem(b),
-            Self::Floor => a.checked_div_euclid(b),
-            Self::Min => Some(a.min(b)),
-            Self::Max => Some(a.max(b)),
-            Self::Less => Some((a < b).into()),
-            _ => None,
-        }
-    }
-}

@@ -8,17 +8,20 @@
 //! so a width matters only where the code [reads](Op::Read) a value as signed or unsigned.
 
 mod build;
+mod op;
 mod refine;
 
 use std::ops::{Index, IndexMut};
 
 use smallvec::SmallVec;
-use warpfit_core::Axis;
-use warpfit_core::reading::Input;
 
 pub(crate) use build::{Builder, is_negative_in_disguise};
+pub(crate) use op::{Action, Builtin, Collective, Int, Misfit, Op, Space};
 
 use crate::source::Site;
+
+/// How many loop variables a fact is handed along before it is given up.
+const MAX_SWEEPS: usize = 24;
 
 /// The position of a node.
 pub(crate) type Id = usize;
@@ -28,189 +31,6 @@ pub(crate) const TRUE: Id = 1;
 pub(crate) const ZERO: Id = FALSE;
 /// What a register holds before it is written. Compilers leave it so on paths that never use it.
 pub(crate) const UNDEFINED: Id = 2;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Builtin {
-    Thread,
-    Block,
-    BlockDim,
-    GridDim,
-}
-
-/// An integer type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Int {
-    pub bits: u8,
-    pub is_signed: bool,
-}
-
-impl Int {
-    pub const fn signed(bits: u8) -> Self {
-        Self { bits, is_signed: true }
-    }
-
-    pub const fn unsigned(bits: u8) -> Self {
-        Self { bits, is_signed: false }
-    }
-
-    pub const fn count(self) -> i128 {
-        1 << self.bits
-    }
-
-    pub const fn min(self) -> i128 {
-        if self.is_signed { -self.count() / 2 } else { 0 }
-    }
-
-    pub const fn max(self) -> i128 {
-        self.min() + self.count() - 1
-    }
-
-    /// The number that the low bits of `value` stand for.
-    pub const fn wrap(self, value: i128) -> i128 {
-        (value.wrapping_sub(self.min()) & (self.count() - 1)) + self.min()
-    }
-}
-
-/// What it means if a value does not fit the type that it is read as.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Misfit {
-    /// An overflow.
-    Wraps,
-    /// The same, but a negative number may be read as unsigned, as `0 <= i && i < n` compiles to.
-    WrapsUnlessNegative,
-    /// It may be meant, so it prevents a proof and is never reported.
-    Doubtful,
-    /// As `Doubtful`, for a difference that is compared with 0: any sign will do.
-    Difference,
-    /// It is meant: the value is data, a hash or a byte. 64 bits are taken to be enough.
-    Meant,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Space {
-    Global,
-    Shared,
-    Local,
-    Constant,
-    /// A generic address of unknown origin.
-    Any,
-}
-
-impl Space {
-    pub fn may_be_global(self) -> bool {
-        matches!(self, Self::Global | Self::Any)
-    }
-
-    /// Whether a thread may find in it what its own block stored.
-    pub fn may_be_scratch(self) -> bool {
-        matches!(self, Self::Shared | Self::Local | Self::Any)
-    }
-
-    pub fn overlaps(self, other: Self) -> bool {
-        self == other || self == Self::Any || other == Self::Any
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Action {
-    Load,
-    Store,
-    AtomicAdd,
-    /// Another atomic, by a hash of its opcode.
-    Atomic(u32),
-}
-
-/// An operation among the lanes of a warp.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Collective {
-    /// `[value, source lane, width]`, as for the next three.
-    Broadcast,
-    Butterfly,
-    Down,
-    Up,
-    /// A result with a bit for each lane.
-    Ballot,
-    Vote,
-    Reduce,
-    Matrix,
-    /// A warp's barrier, or a mask of the lanes below or above.
-    Other,
-}
-
-impl Collective {
-    pub fn is_shuffle(self) -> bool {
-        matches!(self, Self::Broadcast | Self::Butterfly | Self::Down | Self::Up)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Op {
-    Constant(i128),
-    Builtin(Builtin, Axis),
-    WarpSize,
-    Lane,
-    /// A scalar in the kernel's parameters.
-    Input(Input),
-    /// An input that is known to be an address.
-    Pointer(Input),
-    /// The address of a variable, and whether it is known to share its memory with no other.
-    Variable(u32, bool),
-    /// The address of a parameter.
-    Parameter(u32),
-
-    Add,
-    Mul,
-    /// 2 to the power of the argument.
-    Pow2,
-    And,
-    Or,
-    Xor,
-    /// Rounds towards zero.
-    Div,
-    Rem,
-    /// Divides by a power of two, and rounds down.
-    Floor,
-    Min,
-    Max,
-    /// `reduces` says that only a remainder or the top bits are wanted, as of a hash.
-    Read {
-        int: Int,
-        misfit: Misfit,
-        reduces: bool,
-    },
-
-    Less,
-    IsZero,
-    Not,
-    Both,
-    Either,
-    /// `[condition, then, else]`.
-    Select,
-
-    FloatAdd,
-    FloatMul,
-    /// Some function of the arguments, told from others by a hash of its opcode.
-    Opaque(u32, Int),
-    /// As that, but not the same on every run.
-    Volatile,
-    Collective {
-        kind: Collective,
-        is_inline_asm: bool,
-    },
-
-    /// `[guard, address, value]`.
-    Access(Space, Action),
-    /// A part of what the argument, an access, gives.
-    Loaded(u8, Int),
-    /// `[guard]`.
-    Barrier,
-    /// `[whether it is entered, its end]`.
-    Loop,
-    /// `[whether it goes round again, its start]`.
-    LoopEnd,
-    /// `[first value, next value, the loop]`.
-    Carried,
-}
 
 #[derive(Clone, Debug)]
 pub(crate) struct Node {
@@ -347,15 +167,17 @@ impl Graph {
 
     /// The least marking in which `rule` marks no further node. It must never unmark one.
     pub fn spread(&self, rule: impl Fn(Id, &[bool]) -> bool) -> Vec<bool> {
-        let mut marks = vec![false; self.nodes.len()];
+        let (mut marks, mut waiting) = (vec![false; self.nodes.len()], Vec::new());
         for _ in 0..MAX_SWEEPS {
-            let mut is_settled = true;
+            waiting.clear();
             for id in self.ids() {
-                if !marks[id] && rule(id, &marks) {
-                    (marks[id], is_settled) = (true, false);
+                marks[id] = marks[id] || rule(id, &marks);
+                // Only these refer to later nodes.
+                if !marks[id] && matches!(self[id].op, Op::Carried | Op::Loop) {
+                    waiting.push(id);
                 }
             }
-            if is_settled {
+            if !waiting.iter().any(|&id| rule(id, &marks)) {
                 return marks;
             }
         }
@@ -385,8 +207,6 @@ impl Graph {
         self.ids().filter(move |&id| matches!(self[id].op, Op::Access(s, a) if test(s, a)))
     }
 }
-
-const MAX_SWEEPS: usize = 24;
 
 impl Index<Id> for Graph {
     type Output = Node;

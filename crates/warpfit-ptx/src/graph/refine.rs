@@ -44,8 +44,8 @@ impl Graph {
             Op::Add | Op::Mul | Op::Pow2 | Op::Input(_) => true,
             Op::Builtin(..) | Op::WarpSize | Op::Lane => true,
             Op::Select => self[id].args[1..].iter().any(|&arg| marks[arg]),
-            Op::Collective { kind, .. } => kind.is_shuffle() && marks[self[id].args[0]],
-            Op::Opaque(..) | Op::Volatile | Op::FloatAdd | Op::FloatMul => false,
+            op if op.is_data() => false,
+            Op::Collective { .. } => marks[self[id].args[0]],
             _ => self.operands(id).iter().any(|&arg| marks[arg]),
         })
     }

@@ -11,6 +11,9 @@ use warpfit_core::{Lanes, Rule};
 use crate::graph::{Action, Builtin, Collective, Graph, Id, Op};
 use crate::source::{Author, Sources};
 
+/// The lines of one kernel that are looked at.
+const MAX_SITES: usize = 64;
+
 /// What is wrong, the cure, and when it matters.
 type Sign = (&'static str, &'static str, Matters);
 
@@ -81,7 +84,7 @@ pub(crate) fn read(graph: &Graph, sources: &Sources) -> (Lanes, Vec<Finding>) {
         let kernel = Kernel::of(graph, sources);
         let mut seen = foldhash::HashSet::default();
         for (id, kind, is_inline_asm) in collectives {
-            if findings.len() < 8
+            if seen.len() < MAX_SITES
                 && seen.insert((graph[id].site, kind))
                 && let Some((message, help, matters)) = kernel.sign(id, kind, is_inline_asm)
                 && findings.iter().all(|own| own.message != message)
@@ -129,7 +132,7 @@ impl<'g> Kernel<'g> {
                 _ => false,
             };
             // Some compilers fold `warpSize`, and a macro may be 64 under HIP.
-            if groups && seen.len() < 64 && seen.insert(node.site) {
+            if groups && seen.len() < MAX_SITES && seen.insert(node.site) {
                 match text::follows_warp_size(sources, node.site) {
                     true => counts_warp_size = true,
                     false => counts_32 = true,

@@ -80,7 +80,7 @@ impl Lowering<'_> {
                 let [a, b] =
                     [(a, reads[0]), (b, reads[1])].map(|(own, read)| match build.graph[own].op {
                         Op::Constant(value) if value < -(1 << 24) => read,
-                        Op::Loaded(..) | Op::Opaque(..) => read,
+                        op if op.is_data() => read,
                         _ => own,
                     });
                 if at.opcode() == "min" {
@@ -137,15 +137,11 @@ impl Lowering<'_> {
                 let [own, rest] = [self.mask(shifted, mask), self.mask(base, !mask)];
                 self.build.binary(Op::Or, own, rest)
             }
+            ("prmt", &[a, b, selector]) if at.head == "prmt.b32" => {
+                self.permute([a, b], selector)?
+            }
             _ => return None,
         })
-    }
-
-    /// The start and the length of a constant bit field that lies within its register.
-    fn field(&self, int: Int, start: Id, length: Id) -> Option<(u8, u8)> {
-        let [start, length] =
-            [start, length].map(|id| u8::try_from(self.build.graph.constant(id)?).ok());
-        start.zip(length).filter(|&(start, length)| start.saturating_add(length) <= int.bits)
     }
 
     fn product(&mut self, at: &Instruction, int: Int, a: Id, b: Id) -> Option<Id> {
@@ -169,38 +165,28 @@ impl Lowering<'_> {
         }
     }
 
-    fn shift_right(&mut self, value: Id, amount: Id, int: Int) -> Id {
-        let power = self.build.pow2(amount);
-        let graph = &self.build.graph;
-        let is_top = |power: Id| graph.constant(power) == Some(int.count() / 2);
-        // Signed division takes the sign bit, or spreads it and shifts that.
-        let takes_sign =
-            is_top(power) || graph[value].op == Op::Floor && is_top(graph[value].args[1]);
-        let misfit = if takes_sign { Misfit::WrapsUnlessNegative } else { Misfit::Wraps };
-        let reduces = graph.constant(power).is_none_or(|power| power >= 1 << 8);
-        let value = self.build.read(value, int, misfit, reduces);
-        self.build.binary(Op::Floor, value, power)
-    }
-
-    /// A mask that keeps many low bits is a conversion to a narrower type in disguise.
-    fn mask(&mut self, value: Id, mask: i128) -> Id {
-        let bits = (128 - mask.leading_zeros()) as u8;
-        if mask < 0 || !(25..64).contains(&bits) || mask.count_ones() < 20 {
-            return self.build.with(Op::And, value, mask);
-        }
-        let is_conversion = bits == 32 || mask.count_ones() == 32;
-        let misfit = if is_conversion { Misfit::Wraps } else { Misfit::Doubtful };
-        let value = self.build.read(value, Int::unsigned(bits), misfit, !is_conversion);
-        self.build.with(Op::And, value, mask | -1 << bits)
-    }
-
     fn convert(&mut self, at: &Instruction, from: Int, value: Id, result: Term) -> Option<Id> {
         let to = int_of(at.parts().nth_back(1)?).filter(|_| !at.has("pack"))?;
         let value = match to.bits > from.bits {
             true => self.build.read(value, from, Misfit::Wraps, false),
+            // The low half of data is other data.
+            false if to.bits == 32 && from.bits == 64 && self.is_loaded(value) => {
+                self.build.read(value, Int::signed(32), Misfit::Meant, false)
+            }
             false => value,
         };
         Some(self.extended(value, to, result))
+    }
+
+    /// Whether it comes straight from a load, which may have been masked.
+    fn is_loaded(&self, value: Id) -> bool {
+        let graph = &self.build.graph;
+        match (graph[value].op, &graph[value].args[..]) {
+            (Op::Select, &[_, a, b]) => {
+                [a, b].iter().all(|&own| graph[own].op.is_data() || graph.constant(own).is_some())
+            }
+            (op, _) => op.is_data(),
+        }
     }
 
     /// A value of type `int` as it arrives in a register that may be wider.
@@ -208,23 +194,6 @@ impl Lowering<'_> {
         match self.width(result) > int.bits {
             true => self.build.read(value, int, Misfit::Wraps, false),
             false => value,
-        }
-    }
-
-    /// Splits a 64-bit value into its halves, or joins them.
-    fn halves(&mut self, results: &[Term], sources: &[Term]) -> Option<Values> {
-        match (results, sources) {
-            ([_, _], &[whole]) => {
-                let (whole, amount) = (self.value(whole, 64), self.build.constant(32));
-                Some(smallvec![whole, self.shift_right(whole, amount, Int::signed(64))])
-            }
-            ([_], &[low, high]) => {
-                let [low, high] = [low, high].map(|half| self.value(half, 32));
-                let low = self.build.read(low, Int::unsigned(32), Misfit::Doubtful, false);
-                let high = self.build.with(Op::Mul, high, 1 << 32);
-                Some(smallvec![self.build.binary(Op::Or, high, low)])
-            }
-            _ => None,
         }
     }
 

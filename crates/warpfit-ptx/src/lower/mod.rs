@@ -1,6 +1,7 @@
 //! Turns blocks into a graph: registers become values, and branches become guards.
 
 mod arithmetic;
+mod bits;
 mod memory;
 mod other;
 mod variables;

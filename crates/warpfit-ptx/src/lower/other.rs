@@ -19,7 +19,7 @@ const PURE: &str = "abs add addc and bfe bfi bfind bmsk brev clz cnot copysign c
 const WITHOUT_EFFECT: &str = "cp fence griddepcontrol membar nanosleep pmevent setmaxnreg";
 
 fn is_among(opcodes: &str, opcode: &str) -> bool {
-    opcodes.split(' ').any(|own| own == opcode)
+    opcodes.as_bytes().split(|&byte| byte == b' ').any(|own| own == opcode.as_bytes())
 }
 
 impl Lowering<'_> {
@@ -112,8 +112,10 @@ impl Lowering<'_> {
     pub(super) fn opaque(&mut self, at: &Instruction, args: &[Id], result: Int) -> Id {
         let source = at.parts().next_back().and_then(int_of).filter(|int| int.bits == 32);
         let read = |&arg: &Id| match (source, self.build.graph[arg].op) {
-            (None, _) | (_, Op::Opaque(..) | Op::Loaded(..) | Op::Collective { .. }) => arg,
-            (Some(int), _) => self.build.read(arg, int, Misfit::WrapsUnlessNegative, true),
+            (Some(int), op) if !op.is_data() => {
+                self.build.read(arg, int, Misfit::WrapsUnlessNegative, true)
+            }
+            _ => arg,
         };
         let args: Values = args.iter().map(read).collect();
         self.build.push(Op::Opaque(tag(at.head), result), &args)

@@ -11,6 +11,8 @@ use crate::graph::{Id, Op};
 
 /// How deep an expression is followed into the turn before.
 const MAX_DEPTH: usize = 24;
+/// The variables and the conditions of one loop that are.
+const MAX_FOLLOWED: usize = 32;
 
 #[derive(Default)]
 pub(super) struct Turn {
@@ -53,7 +55,11 @@ impl Model<'_> {
         let equal = |a: &Form, b: &Form| [a.minus(b), b.minus(a)].into_iter().flatten();
         turn.first.extend(turn.count.scaled(-1, 0));
         turn.later.extend(turn.count.scaled(1, -1));
-        for id in graph.carried(start).filter(|id| !self.program.steps.contains_key(id)) {
+        for id in graph
+            .carried(start)
+            .filter(|id| !self.program.steps.contains_key(id))
+            .take(MAX_FOLLOWED)
+        {
             let [own, first, next] =
                 [id, graph[id].args[0], graph[id].args[1]].map(|at| self.forms[at].clone());
             turn.first.extend(equal(&own, &first));
@@ -62,7 +68,7 @@ impl Model<'_> {
             turn.later.extend(next.iter().flat_map(|next| equal(&own, next)));
         }
         let own = graph.conjuncts(graph.again(start), true).filter(|&(id, _)| id > start);
-        for (id, truth) in own.take(32) {
+        for (id, truth) in own.take(MAX_FOLLOWED) {
             for row in self.rows_of(id, truth) {
                 let row = self.before(&row, start, &mut turn, 0);
                 turn.later.extend(row);
@@ -123,6 +129,9 @@ impl Model<'_> {
             Kind::Carried(id) => (graph[id].args[2], self.range(&self.forms[graph[id].args[0]])),
             _ => return,
         };
+        if !self.fuel.burn(1) {
+            return;
+        }
         if let Kind::Turns(_) = self.kinds[atom] {
             self.bound_counters(start);
         }

@@ -20,6 +20,7 @@ mod query;
 mod range;
 mod sizes;
 mod skip;
+mod value;
 mod witness;
 mod words;
 

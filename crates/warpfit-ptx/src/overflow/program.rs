@@ -19,17 +19,6 @@ pub(super) fn is_checked(op: Op) -> bool {
     matches!(op, Op::Read { misfit, .. } if misfit != Misfit::Meant)
 }
 
-/// Whether the prover and the witness know nothing of how the result follows from the arguments.
-pub(super) fn is_data(op: Op) -> bool {
-    match op {
-        Op::Collective { kind, .. } => !kind.is_shuffle(),
-        op => matches!(
-            op,
-            Op::Opaque(..) | Op::Loaded(..) | Op::Volatile | Op::FloatAdd | Op::FloatMul
-        ),
-    }
-}
-
 impl Program {
     pub fn of(whole: &Graph) -> Self {
         let graph = hoisted(whole, &needed(whole));
@@ -108,7 +97,7 @@ fn needed(graph: &Graph) -> Vec<Option<Vec<Id>>> {
     while let Some(id) = pending.pop() {
         if kept[id].is_none() {
             let mut args: Vec<Id> =
-                all(id).filter(|&arg| is_at_risk[arg] || !is_data(graph[id].op)).collect();
+                all(id).filter(|&arg| is_at_risk[arg] || !graph[id].op.is_data()).collect();
             pending.extend(&args);
             args.truncate(graph[id].args.len());
             kept[id] = Some(args);
@@ -152,7 +141,7 @@ fn hoisted(graph: &Graph, kept: &[Option<Vec<Id>>]) -> Graph {
         latest[id] = match graph[id].op {
             Op::Carried => graph[id].args[2],
             Op::Loop | Op::LoopEnd | Op::Access(..) | Op::Collective { .. } => id,
-            op if is_data(op) && id > UNDEFINED => id,
+            op if op.is_data() && id > UNDEFINED => id,
             _ => kept[id].iter().flatten().map(|&arg| latest[arg]).max().unwrap_or(0),
         };
     }

@@ -11,7 +11,7 @@ use super::atoms::Kind;
 use super::form::{Atom, Form};
 use super::fuel::Fuel;
 use super::model::Model;
-use super::program::{Program, is_data};
+use super::program::Program;
 use super::query::Query;
 use super::range::Range;
 use super::witness::Thread;
@@ -96,7 +96,7 @@ fn allowed(op: Op) -> Option<Range> {
 impl Prover<'_> {
     fn under(&mut self, context: Context, condition: Id, truth: bool) -> Context {
         // A comparison of floats says nothing of an index.
-        if is_data(self.model.program.graph[condition].op) {
+        if self.model.program.graph[condition].op.is_data() {
             return context;
         }
         *self.context_ids.entry((context, condition, truth)).or_insert_with(|| {

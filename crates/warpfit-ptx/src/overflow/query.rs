@@ -65,7 +65,7 @@ impl<'m> Query<'m> {
 
     /// States that `row` is at least 0.
     pub fn add(&mut self, row: Option<Form>) {
-        let Some(row) = row else { return };
+        let Some(row) = row.filter(|_| self.model.fuel.burn(1)) else { return };
         let range = self.model.range(&row);
         self.is_false |= range.high < 0;
         if let Some(row) = self.model.expanded(&row).filter(|_| range.low < 0 && !self.is_false) {
@@ -134,7 +134,7 @@ impl<'m> Query<'m> {
     /// An upper bound on a form that was [mentioned](Self::mention), without splitting cases.
     pub fn maximum(&self, objective: &Form) -> i128 {
         let Some(objective) = self.model.expanded(objective) else { return ENDLESS };
-        let bound = (!self.is_false).then(|| maximum(&self.rows, &objective, &self.model.fuel));
+        let bound = (!self.is_false).then(|| maximum(&self.rows, &objective, self.model.fuel));
         bound.flatten().unwrap_or(-ENDLESS)
     }
 

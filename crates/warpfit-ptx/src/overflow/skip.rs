@@ -1,7 +1,7 @@
 //! Skips the turns of a loop in which nothing changes but evenly growing numbers.
 
-use super::program::is_data;
-use super::witness::{Run, Value};
+use super::value::Value;
+use super::witness::Run;
 use crate::graph::{Id, Op};
 
 pub(super) struct Skip {
@@ -103,7 +103,7 @@ impl<'a> Growth<'a> {
 
     fn derive(&mut self, id: Id) -> Option<i128> {
         let node = &self.run.program.graph[id];
-        if is_data(node.op) {
+        if node.op.is_data() {
             return Some(0);
         }
         let [a, b, c] =

@@ -4,7 +4,8 @@ use warpfit_core::reading::{Finding, Matters, Wrap};
 use warpfit_core::{IndexWidth, Rule};
 
 use super::Overflow;
-use super::witness::{Blame, Witness};
+use super::value::Blame;
+use super::witness::Witness;
 use crate::graph::{Builtin, Id, Int, Misfit, Op};
 
 const MAX_DEPTH: usize = 6;
@@ -22,7 +23,7 @@ fn width_of(int: Int) -> IndexWidth {
 }
 
 impl Overflow {
-    pub(super) fn describe(&self, Witness { thread, blame, needs_data }: Witness) -> Wrap {
+    pub(super) fn describe(&self, Witness { thread, blame, access, needs_data }: Witness) -> Wrap {
         let Blame { int, origin, value } = blame;
         let (index, shift) = self.unshifted(origin, int);
         let graph = &self.program.graph;
@@ -34,9 +35,25 @@ impl Overflow {
             index,
             value: value >> shift,
             width: width_of(int),
-            place: self.sources.place(graph[grown].site),
+            place: self
+                .sources
+                .place(graph[if self.was_moved(grown) { access } else { grown }].site),
             needs_data,
         }
+    }
+
+    /// A product that a compiler moves out of a loop takes the line of whatever precedes it. That
+    /// line then has more products than its source shows.
+    fn was_moved(&self, id: Id) -> bool {
+        let (graph, site) = (&self.program.graph, self.program.graph[id].site);
+        let is_product =
+            |id: Id| graph[id].op == Op::Mul && graph.constant(graph[id].args[1]).is_none();
+        let is_in = graph.cone([id], |own| graph.operands(own).iter().copied());
+        let products =
+            graph.ids().filter(|&own| is_in[own] && graph[own].site == site && is_product(own));
+        self.sources
+            .statement(site)
+            .is_some_and(|text| products.count() > text.matches('*').count())
     }
 
     /// A compiler may convert an index after scaling it, in a type that is wider by as many bits.

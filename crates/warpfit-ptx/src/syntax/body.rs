@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::Result;
-use super::lex::{Token, integer};
+use super::lex::{Token, integer, opcode};
 
 /// Compilers open one inner block for a call and one for inline assembly.
 const MAX_NESTING: usize = 64;
@@ -48,8 +48,7 @@ pub struct Statement<'a> {
 impl<'a> Statement<'a> {
     /// `ld` for `ld.global.u32`; empty for a declaration or a label.
     pub fn opcode(&self) -> &'a str {
-        let text = self.head.text;
-        if self.is_label { "" } else { &text[..text.find('.').unwrap_or(text.len())] }
+        if self.is_label { "" } else { opcode(self.head.text) }
     }
 
     /// The operands one by one. A vector, an address and an argument list are each one operand.

@@ -28,7 +28,7 @@ impl<'a> Token<'a> {
 
     /// Whether `part` is one of its [`parts`](Self::parts).
     pub fn has(&self, part: &str) -> bool {
-        self.parts().any(|own| own == part)
+        has_part(self.text, part)
     }
 
     /// Whether this is `.name`, alone or run together with other directives.
@@ -44,6 +44,15 @@ impl<'a> Token<'a> {
     pub(super) fn malformed(&self, reason: &'static str) -> Malformed {
         Malformed { line: self.line, reason }
     }
+}
+
+/// What stands before the first dot of a word.
+pub(crate) fn opcode(word: &str) -> &str {
+    &word[..word.bytes().position(|byte| byte == b'.').unwrap_or(word.len())]
+}
+
+pub(crate) fn has_part(word: &str, part: &str) -> bool {
+    word.as_bytes().split(|&byte| byte == b'.' || byte == b':').any(|own| own == part.as_bytes())
 }
 
 /// The value of an integer literal, in any of PTX's bases.

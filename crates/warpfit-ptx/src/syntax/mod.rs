@@ -10,7 +10,7 @@ mod module;
 
 pub use body::{Body, Loc, Statement};
 pub use declaration::{Signature, Variable, variables};
-pub(crate) use lex::Start;
+pub(crate) use lex::{Start, has_part, opcode};
 pub use lex::{Token, integer};
 pub use module::{Function, Module, is_ptx};
 

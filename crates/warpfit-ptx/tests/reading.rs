@@ -1,0 +1,100 @@
+//! Readings of kernels that real code or execution once showed to be hard.
+
+#![allow(clippy::unwrap_used)]
+
+use std::sync::Arc;
+
+use warpfit_core::reading::{Argument, AxisUse, Indices, Outcome, Sizes, Wrap};
+use warpfit_core::{Axis, IndexWidth};
+use warpfit_ptx::Code;
+
+fn indices(kernel: &str) -> Arc<dyn Indices> {
+    let source = |_: &str| Some(include_str!("data/indices.cu").to_owned());
+    let code = Code::parse(include_str!("data/indices.ptx").into()).unwrap().with_sources(source);
+    code.read(kernel).unwrap().indices.unwrap()
+}
+
+fn arguments(n: u64) -> Vec<Argument> {
+    vec![Argument::Other, Argument::Other, Argument::Integer(n.into())]
+}
+
+fn judge(kernel: &str, blocks: u64, n: u64) -> Outcome {
+    indices(kernel).judge(Sizes { grid: blocks.into(), block: 64.into(), arguments: &arguments(n) })
+}
+
+fn wrap(kernel: &str, blocks: u64, n: u64) -> Wrap {
+    match judge(kernel, blocks, n) {
+        Outcome::Wraps(wrap) => *wrap,
+        other => panic!("{kernel} is {other:?}"),
+    }
+}
+
+#[test]
+fn each_axis_is_read_as_its_name_says() {
+    let code = Code::parse(include_str!("data/axes.ptx").into()).unwrap();
+    let read = |name: &str| code.read(name).unwrap().axes;
+    let is_wrong = |name: &&str| !name.starts_with(read(name)[0].usage.name());
+    assert_eq!((code.kernels().count(), code.kernels().filter(is_wrong).collect()), (16, vec![]));
+    assert!(read("stride_by_warps")[0].needs_whole_warps);
+    assert!(!read("stride_unrolled")[0].needs_whole_warps);
+    assert!(read("stride_over_three_axes").iter().all(|axis| axis.usage == AxisUse::Stride));
+}
+
+#[test]
+fn what_wraps_on_purpose_is_no_finding() {
+    assert_eq!(judge("backwards", 3, 411), Outcome::Safe);
+    assert_eq!(judge("chunk", 3, 411), Outcome::Safe);
+    assert_eq!(judge("hashed", 1 << 30, 1000), Outcome::Safe);
+}
+
+#[test]
+fn a_shift_that_is_compiled_to_a_permutation_wraps() {
+    assert_eq!(judge("padded", 1 << 24, 1 << 30), Outcome::Safe);
+    let wrap = wrap("padded", (1 << 24) + 1, (1 << 30) + 1);
+    assert_eq!((wrap.value, wrap.width, wrap.block.x), (1 << 32, IndexWidth::U32, 1 << 24));
+}
+
+#[test]
+fn data_prevents_a_proof_and_a_refusal() {
+    assert_eq!(judge("relayed", 1 << 15, 1 << 16), Outcome::Safe);
+    assert_eq!(judge("relayed", (1 << 15) + 1, 1 << 16), Outcome::Unknown);
+    assert_eq!(judge("gathered", 1, 2), Outcome::Unknown);
+    assert!(wrap("behind_data", (1 << 15) + 1, 1 << 16).needs_data);
+}
+
+#[test]
+fn a_product_that_was_moved_out_of_its_loop_keeps_its_line() {
+    let wrap = wrap("hoisted", 1 << 10, 1 << 16);
+    assert_eq!(wrap.place.unwrap().text.unwrap().trim(), "out[row * (int)n + column] = 1;");
+    assert!(!wrap.needs_data);
+}
+
+#[test]
+fn the_safe_size_and_the_headroom_are_the_last_that_do_not_wrap() {
+    let (indices, arguments) = (indices("hoisted"), &arguments(1 << 16));
+    let launch = |blocks: u64| Sizes { grid: blocks.into(), block: 64.into(), arguments };
+    let size = indices.safe_size(launch(1 << 10)).unwrap();
+    assert_eq!((size.blocks, size.is_proved), (Some((Axis::X, 512)), true));
+    assert_eq!(indices.most_blocks(launch(3), Axis::X), Some(512));
+}
+
+#[test]
+fn a_remembered_range_never_hides_a_wrap() {
+    let (indices, mut random) = (indices("hoisted"), fastrand::Rng::with_seed(3));
+    let mut proved = 0;
+    for _ in 0..400 {
+        let [blocks, n] = [(); 2].map(|()| {
+            let bits = random.u32(1..18);
+            random.u64(1..1 << bits)
+        });
+        let launch = Sizes { grid: blocks.into(), block: 64.into(), arguments: &arguments(n) };
+        let outcome = indices.judge_often(launch);
+        assert_eq!(
+            matches!(outcome, Outcome::Wraps(_)),
+            blocks * 64 * n > 1 << 31,
+            "{blocks} × {n}"
+        );
+        proved += usize::from(outcome == Outcome::Safe);
+    }
+    assert!(proved > 300, "{proved}");
+}
