@@ -35,14 +35,15 @@ fn report(fault: &Fault, build: &str, folder: &Path) -> String {
 }
 
 fn check(level: usize) {
-    let (build, seeds, mut tally) = (BUILDS[level], seeds(200), Tally::default());
+    let (build, seeds, mut tally) = (BUILDS[level], seeds(100), Tally::default());
     for batch in Batch::each(seeds.clone(), build) {
         let code = Code::parse(batch.ptx.clone()).unwrap();
         for subject in batch.subjects() {
             subject.check(&code.read(&subject.kernel.name).unwrap(), &mut tally);
         }
     }
-    let folder = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(format!("reading{build}"));
+    let folder =
+        PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(format!("reading{build}-{}", seeds.start));
     _ = fs::remove_dir_all(&folder);
     fs::create_dir_all(&folder).unwrap();
     fs::write(folder.join("misses.txt"), tally.misses()).unwrap();

@@ -87,6 +87,8 @@ pub(crate) trait Global {
 pub(crate) struct Trace {
     pub loads: Vec<u64>,
     pub writes: Vec<(u64, Effect, u32)>,
+    /// With those that repeat.
+    pub accesses: usize,
 }
 
 /// Notes each access, and changes nothing.
@@ -102,7 +104,8 @@ impl Recorder {
 
     /// The traces, without what a compiler may change: order, repeated loads, overwritten stores.
     pub(crate) fn finish(mut self) -> Vec<Trace> {
-        for Trace { loads, writes } in &mut self.traces {
+        for Trace { loads, writes, accesses } in &mut self.traces {
+            *accesses = loads.len() + writes.len();
             loads.sort_unstable();
             loads.dedup();
             writes.reverse();

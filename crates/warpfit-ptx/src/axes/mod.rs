@@ -210,15 +210,15 @@ impl<'g> Kernel<'g> {
     fn direct_write(&self, by_block: &[bool], by_grid: &[bool]) -> Option<Id> {
         let graph = self.graph;
         let by_input = graph.users_of(|id| matches!(graph[id].op, Op::Input(_) | Op::Loaded(..)));
+        let by_threads =
+            graph.users_of(|id| matches!(graph[id].op, Op::Builtin(Builtin::BlockDim, _)));
         let takes_others_work = |id: Id| {
             let (&[first, _, start], Some(step)) = (&graph[id].args[..], graph.addends(id)) else {
                 return false;
             };
             let is_given = |&own: &Id| by_input[own] && !by_block[own];
             // A loop that steps by one block and runs to a common end does all later blocks' work.
-            let is_block = |&own: &Id| {
-                matches!(graph[graph.unread(own)].op, Op::Builtin(Builtin::BlockDim, _))
-            };
+            let is_block = |&own: &Id| by_threads[own];
             let has_common_end =
                 |&(own, _): &(Id, bool)| graph[own].args.iter().any(|&side| !by_block[side]);
             by_block[first]

@@ -5,6 +5,9 @@ use warpfit_core::reading::Input;
 
 use crate::graph::{Action, Graph, Id, Misfit, Node, Op, Space, UNDEFINED};
 
+/// Marks what a thread loads from its own memory, where unoptimised code keeps struct arguments.
+pub(super) const SPILLED: u32 = u32::MAX;
+
 pub(super) struct Program {
     /// Each node stands as early as it can, so what a loop does not change lies before the loop.
     /// An access is `[guard, address]`; for one of shared or local memory, `[guard, value]`.
@@ -33,7 +36,12 @@ impl Program {
             if let Op::Read { int, misfit: Misfit::Wraps | Misfit::WrapsUnlessNegative, .. } =
                 node.op
             {
-                signs.entry(node.args[0]).or_default()[usize::from(int.is_signed)] = true;
+                // `n - 1` is read as `n` would be.
+                let value = match (graph[node.args[0]].op, &graph[node.args[0]].args[..]) {
+                    (Op::Add, &[value, offset]) if graph.constant(offset).is_some() => value,
+                    _ => node.args[0],
+                };
+                signs.entry(value).or_default()[usize::from(int.is_signed)] = true;
             }
         }
         let (mut inputs, mut slots) = (Vec::new(), HashMap::default());
@@ -149,7 +157,12 @@ fn hoisted(graph: &Graph, kept: &[Option<Vec<Id>>]) -> Graph {
     let mut new_id = vec![0; graph.nodes.len()];
     order.iter().enumerate().for_each(|(at, &id)| new_id[id] = at);
     let node = |&id: &Id| {
-        let Node { op, site, within, .. } = graph[id];
+        let Node { mut op, site, within, .. } = graph[id];
+        if let Op::Loaded(_, int) = op
+            && let Op::Access(Space::Local, _) = graph[graph[id].args[0]].op
+        {
+            op = Op::Opaque(SPILLED, int);
+        }
         let args = kept[id].iter().flatten().map(|&arg| new_id[arg]).collect();
         let within = within.filter(|_| matches!(op, Op::Loop | Op::Access(..)));
         Node { op, args, site, within: within.map(|start| new_id[start]) }

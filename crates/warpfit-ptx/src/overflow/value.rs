@@ -1,6 +1,7 @@
 //! The value of a node in one thread, with exact integers and on the hardware.
 
 use super::Launch;
+use super::program::SPILLED;
 use super::witness::Run;
 use crate::graph::{Builtin, Collective, Id, Int, Misfit, Op, is_negative_in_disguise};
 
@@ -50,13 +51,16 @@ pub(super) struct Slot {
     is_stirred: bool,
     /// Whether it holds a negative number as a large unsigned one, so that only its low bits count.
     is_modular: bool,
+    /// Whether it depends on something that is not known, and yet may be no data.
+    pub is_spilled: bool,
 }
 
 impl Run<'_> {
     pub fn evaluate(&self, id: Id) -> Slot {
         let node = &self.program.graph[id];
         if node.op.is_data() {
-            return Slot { varies: true, ..Slot::default() };
+            let is_spilled = matches!(node.op, Op::Opaque(SPILLED, _));
+            return Slot { varies: true, is_spilled, ..Slot::default() };
         }
         let args =
             [0, 1, 2].map(|at| node.args.get(at).map(|&arg| self.slots[arg]).unwrap_or_default());
@@ -73,6 +77,7 @@ impl Run<'_> {
             blame: args.iter().find_map(|arg| arg.blame),
             varies: args.iter().any(|arg| arg.varies)
                 || matches!(node.op, Op::Builtin(Builtin::Thread | Builtin::Block, _) | Op::Lane),
+            is_spilled: args.iter().any(|arg| arg.is_spilled),
             is_modular: args.iter().any(|arg| arg.is_modular)
                 || matches!(node.op, Op::Constant(own) if is_negative_in_disguise(own, 32)),
             is_stirred: args.iter().any(|arg| arg.is_stirred)

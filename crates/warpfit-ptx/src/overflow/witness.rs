@@ -33,6 +33,7 @@ struct Path {
     /// Why only one of them is.
     blame: Option<Blame>,
     needs_data: bool,
+    is_spilled: bool,
 }
 
 pub(super) struct Run<'a> {
@@ -69,7 +70,10 @@ pub(super) fn find(
         let (slots, steps) =
             (vec![Slot::default(); program.graph.nodes.len()], fuel.left().min(STEPS_A_THREAD));
         let mut run = Run { program, launch, thread, slots, steps, found: None };
-        run.run(program.graph.ids(), Path { is_alive: [true; 2], blame: None, needs_data: false });
+        run.run(
+            program.graph.ids(),
+            Path { is_alive: [true; 2], blame: None, needs_data: false, is_spilled: false },
+        );
         fuel.burn(steps - run.steps);
         match run.found {
             Some(witness) if !witness.needs_data => return Some(witness),
@@ -109,7 +113,7 @@ impl Run<'_> {
         let (mut turn, mut is_last) = (0_u32, false);
         loop {
             self.run(start + 1..end, path);
-            let Slot { values: goes_on, blame, .. } = self.slots[again];
+            let Slot { values: goes_on, blame, is_spilled, .. } = self.slots[again];
             let is_alive =
                 [EXACT, HARDWARE].map(|run| path.is_alive[run] && !goes_on[run].is_false());
             if is_last || self.is_over() || is_alive == [false; 2] {
@@ -121,6 +125,7 @@ impl Run<'_> {
                 is_alive,
                 blame: path.blame.or(blame.filter(|_| is_alive[0] != is_alive[1])),
                 needs_data: path.needs_data || is_guess,
+                is_spilled: path.is_spilled || is_spilled,
             };
             turn += 1;
             // A failed try costs as much as a turn, so it is not made in every one.
@@ -171,7 +176,8 @@ impl Run<'_> {
         };
         let is_guess = |run: usize| happens[run] && !guard.values[run].is_known;
         let needs_data = path.needs_data || is_guess(EXACT) || is_guess(HARDWARE);
-        if let Some(blame) = blame.filter(|_| self.found.is_none() || !needs_data) {
+        let is_news = !needs_data || self.found.is_none() && !guard.is_spilled && !path.is_spilled;
+        if let Some(blame) = blame.filter(|_| is_news) {
             self.found = Some(Witness { thread: self.thread, blame, access: id, needs_data });
         }
     }

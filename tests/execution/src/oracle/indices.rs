@@ -7,7 +7,7 @@ use warpfit_core::{Dim3, IndexWidth};
 use super::compare::{Compared, Truth};
 use super::{Claim, Subject, Tally};
 use crate::launch::{Launch, Series, any_size};
-use crate::memory::Data;
+use crate::memory::{Data, Trace};
 
 const SERIES: usize = 3;
 const PROBES: usize = 64;
@@ -144,8 +144,10 @@ impl Subject<'_> {
         let runs: Vec<Compared> = self.kinds_of_data().iter().filter_map(run).collect();
         let Some(first) = runs.first() else { return tally.count("wraps, and too long to run") };
         let shows = |run: &Compared| {
-            let loses_a_load = || run.escapes && run.machine.as_ref() != Some(&run.exact);
-            run.differs() || loses_a_load()
+            // A wrap may also lose a load, or make a loop go over the same addresses again.
+            let is_other =
+                |it: &Trace| it.loads != run.exact.loads || it.accesses > run.exact.accesses;
+            run.differs() || run.escapes && run.machine.as_ref().is_some_and(is_other)
         };
         let refutation = match wrap.needs_data {
             true => (!runs.iter().any(|run| run.escapes)).then_some(first),
