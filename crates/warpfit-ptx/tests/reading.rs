@@ -34,7 +34,7 @@ fn each_axis_is_read_as_its_name_says() {
     let code = Code::parse(include_str!("data/axes.ptx").into()).unwrap();
     let read = |name: &str| code.read(name).unwrap().axes;
     let is_wrong = |name: &&str| !name.starts_with(read(name)[0].usage.name());
-    assert_eq!((code.kernels().count(), code.kernels().filter(is_wrong).collect()), (16, vec![]));
+    assert_eq!((code.kernels().count(), code.kernels().filter(is_wrong).collect()), (17, vec![]));
     assert!(read("stride_by_warps")[0].needs_whole_warps);
     assert!(!read("stride_unrolled")[0].needs_whole_warps);
     assert!(read("stride_over_three_axes").iter().all(|axis| axis.usage == AxisUse::Stride));
@@ -44,6 +44,7 @@ fn each_axis_is_read_as_its_name_says() {
 fn what_wraps_on_purpose_is_no_finding() {
     assert_eq!(judge("backwards", 3, 411), Outcome::Safe);
     assert_eq!(judge("chunk", 3, 411), Outcome::Safe);
+    assert!(!matches!(judge("scaled_hash", 100, 1 << 20), Outcome::Wraps(_)));
     assert_eq!(judge("hashed", 1 << 30, 1000), Outcome::Safe);
 }
 
@@ -52,6 +53,18 @@ fn a_shift_that_is_compiled_to_a_permutation_wraps() {
     assert_eq!(judge("padded", 1 << 24, 1 << 30), Outcome::Safe);
     let wrap = wrap("padded", (1 << 24) + 1, (1 << 30) + 1);
     assert_eq!((wrap.value, wrap.width, wrap.block.x), (1 << 32, IndexWidth::U32, 1 << 24));
+}
+
+#[test]
+fn a_narrowing_in_disguise_is_never_proved_safe() {
+    assert_eq!(judge("triangle", 1 << 10, 65_536), Outcome::Safe);
+    assert_eq!(wrap("triangle", 1 << 11, 65_537).width, IndexWidth::I32);
+    assert_eq!(judge("in_a_short", 1 << 10, 0), Outcome::Safe);
+    assert_eq!(judge("in_a_short", (1 << 10) + 1, 0), Outcome::Unknown);
+    let bytes = Argument::Bytes((1_u64 << 32).to_le_bytes().into());
+    let arguments = &vec![Argument::Other, Argument::Other, bytes];
+    let launch = Sizes { grid: 1.into(), block: 64.into(), arguments };
+    assert!(matches!(indices("narrowed_argument").judge(launch), Outcome::Wraps(_)));
 }
 
 #[test]

@@ -123,9 +123,7 @@ impl Kernel {
 
     /// As a person would state them, or as a driver sees them.
     pub(crate) fn arguments(&self, launch: &Launch, as_bytes: bool) -> Vec<Argument> {
-        // From its bits alone, a large unsigned number cannot be told from a negative one.
-        let is_plain = launch.arguments.iter().all(|value| !(1 << 31..1 << 32).contains(value));
-        if as_bytes && is_plain || self.takes_struct {
+        if as_bytes && launch.has_plain_bits() || self.takes_struct {
             let bytes = self.parameter_bytes(launch, Buffer::ALL.map(|it| it.address(0)));
             return bytes.into_iter().map(|bytes| Argument::Bytes(bytes.into())).collect();
         }
@@ -143,6 +141,13 @@ impl Kernel {
             launch.arguments[layout.iter().position(|&at| at == (parameter, offset))?] = value;
         }
         Some(launch)
+    }
+}
+
+impl Launch {
+    /// From its bits alone, an unsigned number just below 2^32 is taken for a negative one.
+    pub(crate) fn has_plain_bits(&self) -> bool {
+        !self.arguments.iter().any(|value| ((1 << 32) - (1 << 24)..1 << 32).contains(value))
     }
 }
 

@@ -28,8 +28,9 @@ impl Input {
         match self.is_signed {
             _ if signed >= 0 => Some(signed.into()),
             Some(false) => Some(unsigned.into()),
-            Some(true) => Some(signed.into()),
-            None => (self.bytes == 4 && signed > -(1 << 24)).then_some(signed.into()),
+            Some(true) if self.bytes < 4 => Some(signed.into()),
+            // Far below 0, it is more likely a size that was too large for its parameter.
+            _ => (self.bytes == 4 && signed > -(1 << 24)).then_some(signed.into()),
         }
     }
 
@@ -89,7 +90,7 @@ mod tests {
         assert_eq!(input(4, None).decode(u32::MAX.into()), Some(-1));
         assert_eq!(input(4, None).decode(large), None);
         assert_eq!(input(4, Some(false)).decode(large), Some(3_000_000_000));
-        assert_eq!(input(4, Some(true)).decode(large), Some(3_000_000_000 - (1 << 32)));
+        assert_eq!(input(4, Some(true)).decode(large), None);
         assert_eq!(input(8, None).decode(0x7f00_0000_0000), None);
         let field = Input { offset: 2, is_field: true, ..input(2, None) };
         assert_eq!((field.read(&[9, 9, 1, 2]), field.read(&[9, 9, 1])), (Some(513), None));

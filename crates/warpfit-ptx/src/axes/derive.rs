@@ -4,7 +4,7 @@ use warpfit_core::Axis;
 
 use super::poly::{Atom, Monomial, Poly, without};
 use super::terms::{BLOCK, GRID, Shape, Term, Terms};
-use crate::graph::{Action, Builtin, Id, Op, Space};
+use crate::graph::{Action, Builtin, Id, Misfit, Op, Space};
 
 impl Terms<'_> {
     /// Reads are left out: whether an index wraps is the prover's question.
@@ -48,6 +48,12 @@ impl Terms<'_> {
             operands.iter().fold(Shape::Free, |all, own| all.join(terms.shape(own))) == Shape::Mixed
         };
         let flat = match (op, &operands[..]) {
+            // A running sum that is widened may wrap in fewer blocks, and not in more.
+            (Op::Read { misfit: Misfit::Wraps, .. }, [a])
+                if a.atoms().any(|own| self.is_sum(own)) =>
+            {
+                None
+            }
             (Op::Read { int, .. }, [a]) if int.bits >= 32 => Some(a.clone()),
             (Op::Add | Op::FloatAdd, [a, b]) => a.plus(b, 1),
             (Op::Mul, [a, b]) if !(a.has(BLOCK) && b.has(BLOCK)) => {

@@ -285,13 +285,9 @@ impl Run<'_> {
                 (*coefficient, Monomial::new(), Shape::Free, Vec::new());
             for &atom in monomial {
                 let known = &self.terms.atoms[atom];
-                let is_carrier = matches!(
-                    known.term,
-                    Term::State(_) | Term::Scratch(_) | Term::Apply(Op::Collective { .. }, _)
-                );
                 match known.shape {
                     _ if atom <= GRID => return None,
-                    Shape::Mixed if is_carrier => carriers.push(atom),
+                    _ if self.terms.is_sum(atom) => carriers.push(atom),
                     Shape::Mixed => times = times.checked_mul(self.atom(atom, 0)?)?,
                     Shape::At(_) if self.is_test(atom) => times *= self.atom(atom, 0)?,
                     _ => {

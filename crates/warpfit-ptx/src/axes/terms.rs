@@ -137,6 +137,16 @@ impl<'k> Terms<'k> {
         }
     }
 
+    /// Whether an atom may hold what several turns of a stride loop added up.
+    pub fn is_sum(&self, atom: Atom) -> bool {
+        let Known { term, shape, .. } = &self.atoms[atom];
+        *shape == Shape::Mixed
+            && matches!(
+                term,
+                Term::State(_) | Term::Scratch(_) | Term::Apply(Op::Collective { .. }, _)
+            )
+    }
+
     /// For a polynomial that is not `Mixed`.
     pub fn pattern(&self, poly: &Poly) -> Poly {
         let still = poly.terms().iter().filter(|term| !term.0.contains(&GRID));

@@ -218,6 +218,11 @@ impl Builder {
     }
 }
 
+/// A factor's size without its powers of two, which compilers fold in as they please.
+pub(crate) fn odd_part(factor: i128) -> u128 {
+    factor.unsigned_abs().checked_shr(factor.trailing_zeros()).unwrap_or(0)
+}
+
 /// Whether a number is a small negative one in an unsigned type of this many bits.
 pub(crate) fn is_negative_in_disguise(value: i128, bits: u8) -> bool {
     let count = Int::unsigned(bits).count();

@@ -15,7 +15,7 @@ use std::ops::{Index, IndexMut};
 
 use smallvec::SmallVec;
 
-pub(crate) use build::{Builder, is_negative_in_disguise};
+pub(crate) use build::{Builder, is_negative_in_disguise, odd_part};
 pub(crate) use op::{Action, Builtin, Collective, Int, Misfit, Op, Space};
 
 use crate::source::Site;

@@ -2,7 +2,7 @@
 
 use warpfit_core::Axis;
 
-use super::{Builtin, Graph, Id, Int, MAX_SWEEPS, Misfit, Op};
+use super::{Builtin, Graph, Id, Int, MAX_SWEEPS, Misfit, Op, odd_part};
 
 impl Graph {
     pub fn refine(&mut self) {
@@ -12,9 +12,12 @@ impl Graph {
                 (Op::Or | Op::Xor, &[a, b]) if is_computed[id] && ones[a] & ones[b] == 0 => {
                     self[id].op = Op::Add;
                 }
-                // This is how a compiler extends the sign of the low half.
+                // A compiler extends the sign of some low bits by shifting them up and down again.
                 (Op::Read { int, reduces, .. }, &[a])
-                    if int.bits == 64 && ones[a] as u32 == 0 && self.is_shifted_up(a) =>
+                    if int.bits == 64
+                        && ones[a].trailing_zeros()
+                            >= if int.is_signed && reduces { 8 } else { 32 }
+                        && self.is_shifted_up(a) =>
                 {
                     self[id].op = Op::Read { int, misfit: Misfit::Wraps, reduces };
                 }
@@ -32,7 +35,7 @@ impl Graph {
         }
     }
 
-    /// Whether it is a multiple of 2^32 by arithmetic, and not the upper half of some value.
+    /// Whether it is a multiple of a power of two by arithmetic, and not the upper half of some value.
     fn is_shifted_up(&self, id: Id) -> bool {
         matches!(self[id].op, Op::Mul | Op::Add | Op::Carried)
     }
@@ -114,7 +117,7 @@ impl Graph {
         matches!(self[id].op, Op::Read { .. } | Op::Builtin(..) | Op::Lane)
     }
 
-    /// A product with a large odd constant, of which only a remainder, the top bits or a comparison
+    /// A product with a large odd factor, of which only a remainder, the top bits or a comparison
     /// is wanted, wraps on purpose. It becomes an opaque number.
     fn hide_hashes(&mut self) {
         let mut is_stirred = vec![false; self.nodes.len()];
@@ -147,6 +150,6 @@ impl Graph {
         // After a widening, a 32-bit factor is exact: that is how compilers divide by a constant.
         let is_widened = matches!(self[value].op, Op::Read { .. });
         let least = if is_widened { 1 << 34 } else { 1 << 20 };
-        factor.is_some_and(|factor| factor & 1 == 1 && factor.abs() >= least)
+        factor.is_some_and(|factor| odd_part(factor) >= least)
     }
 }

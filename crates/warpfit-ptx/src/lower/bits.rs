@@ -23,7 +23,8 @@ impl Lowering<'_> {
     /// A mask that keeps many low bits is a conversion to a narrower type in disguise.
     pub(super) fn mask(&mut self, value: Id, mask: i128) -> Id {
         let bits = (128 - mask.leading_zeros()) as u8;
-        if mask < 0 || !(25..64).contains(&bits) || mask.count_ones() < 20 {
+        let is_short = mask > 0 && mask >> mask.trailing_zeros() == 0xffff && bits < 20;
+        if !is_short && (mask < 0 || !(25..64).contains(&bits) || mask.count_ones() < 20) {
             return self.build.with(Op::And, value, mask);
         }
         let is_conversion = bits == 32 || mask.count_ones() == 32;

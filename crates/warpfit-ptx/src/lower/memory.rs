@@ -115,10 +115,18 @@ impl Lowering<'_> {
         let declared = self.flat.signature.parameters[parameter];
         let input = |(part, &result): (usize, &Term)| {
             let offset = usize::from(u16::try_from(start).ok()?) + part * bytes;
-            let is_field = offset != 0 || declared.size > 8 || declared.align < declared.size;
-            let input = Input { parameter, offset, bytes, is_field, is_signed: None };
+            let is_field = declared.is_array || declared.size > 8;
+            // Loading a part of a scalar narrows it, and what is left out matters.
+            let (first, length) =
+                if is_field { (offset, bytes) } else { (0, declared.size as usize) };
+            let input =
+                Input { parameter, offset: first, bytes: length, is_field, is_signed: None };
             let op = if declared.is_pointer { Op::Pointer(input) } else { Op::Input(input) };
-            let value = self.build.pure(op, &[]);
+            let mut value = self.build.pure(op, &[]);
+            if offset != first {
+                let amount = self.build.constant(8 * offset as i128);
+                value = self.shift_right(value, amount, Int::signed(8 * length as u8));
+            }
             ((offset + bytes) as u64 <= declared.size).then(|| self.extended(value, int, result))
         };
         results.iter().enumerate().map(input).collect()

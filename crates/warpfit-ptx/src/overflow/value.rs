@@ -3,7 +3,7 @@
 use super::Launch;
 use super::program::SPILLED;
 use super::witness::Run;
-use crate::graph::{Builtin, Collective, Id, Int, Misfit, Op, is_negative_in_disguise};
+use crate::graph::{Builtin, Collective, Id, Int, Misfit, Op, is_negative_in_disguise, odd_part};
 
 /// The read at which the two runs parted.
 #[derive(Clone, Copy, Debug)]
@@ -82,8 +82,7 @@ impl Run<'_> {
                 || matches!(node.op, Op::Constant(own) if is_negative_in_disguise(own, 32)),
             is_stirred: args.iter().any(|arg| arg.is_stirred)
                 || node.op == Op::Xor
-                || node.op == Op::Mul
-                    && has_factor(|factor| factor & 1 == 1 && factor.unsigned_abs() > 1 << 10)
+                || node.op == Op::Mul && has_factor(|factor| odd_part(factor) > 1 << 10)
                 || node.op == Op::Add && has_factor(|seed| seed.unsigned_abs() >= 1 << 30),
         };
         match node.op {

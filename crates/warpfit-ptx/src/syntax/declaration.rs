@@ -14,12 +14,15 @@ pub struct Variable<'a> {
     pub align: u64,
     /// Whether it is declared with `.ptr`. nvcc declares its pointers as plain integers.
     pub is_pointer: bool,
+    /// Whether it has elements. A struct is declared as an array of bytes.
+    pub is_array: bool,
 }
 
 impl Variable<'_> {
     /// The same without its name, and so free of the text.
     pub fn unnamed(&self) -> Variable<'static> {
-        Variable { name: "", size: self.size, align: self.align, is_pointer: self.is_pointer }
+        let Self { size, align, is_pointer, is_array, .. } = *self;
+        Variable { name: "", size, align, is_pointer, is_array }
     }
 
     /// Where it ends, if it is laid out after `offset`.
@@ -131,8 +134,13 @@ impl<'t, 'a> Cursor<'t, 'a> {
         &mut self,
         inherited: Option<Variable<'a>>,
     ) -> Result<(Variable<'a>, Variable<'a>)> {
-        let mut element =
-            inherited.unwrap_or(Variable { name: "", size: 1, align: 0, is_pointer: false });
+        let mut element = inherited.unwrap_or(Variable {
+            name: "",
+            size: 1,
+            align: 0,
+            is_pointer: false,
+            is_array: false,
+        });
         let name = loop {
             let token = self.expect()?;
             if !token.text.starts_with('.') {
@@ -150,6 +158,7 @@ impl<'t, 'a> Cursor<'t, 'a> {
         };
         let mut variable = Variable { name, align: element.align.max(element.size), ..element };
         while self.accept("[") {
+            variable.is_array = true;
             let mut count = 0;
             if !self.accept("]") {
                 count = self.number()?;

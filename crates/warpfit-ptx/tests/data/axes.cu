@@ -110,3 +110,10 @@ KERNEL(direct_constant_step) {
 KERNEL(unused_work_queue) {
     for (int i = atomicAdd(out + n, 1); i < n; i = atomicAdd(out + n, 1)) out[i] = in[i];
 }
+
+KERNEL(unknown_widened_sum) {
+    unsigned sum = 0;
+#pragma unroll 1
+    EACH sum += in[i];
+    atomicAdd((unsigned long long*)out, sum);
+}

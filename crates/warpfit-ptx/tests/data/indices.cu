@@ -43,3 +43,18 @@ KERNEL(hoisted) {
         out[row * (int)n + column] = 1;
     }
 }
+
+KERNEL(triangle) {
+    int i = FIRST;
+    if (i < (int)n) out[(int)((size_t)i * (size_t)(i + 1) / 2)] = 1;
+}
+
+KERNEL(scaled_hash) {
+    for (size_t i = FIRST; i < n; i += gridDim.x * blockDim.x) out[i] = in[(unsigned)i * 4 * 1664525u >> 20];
+}
+
+KERNEL(in_a_short) { out[(unsigned short)FIRST] = 1; }
+
+extern "C" __global__ void narrowed_argument(int* out, const int* in, size_t n) {
+    if (FIRST < (unsigned)n) out[FIRST] = 1;
+}

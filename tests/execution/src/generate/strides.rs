@@ -76,7 +76,7 @@ impl Builder {
             "write outside" => self.store(Aux.at(walk.start + 1), 7),
             "count of blocks" => self.when(thread.eq(0), |it| it.write(Aux.at(1), Effect::Add, 1)),
             "first items only" => {
-                let few = self.size(3..=150);
+                let few = self.size(300..=600);
                 self.when(walk.start.lt(few), |builder| builder.store(Aux.at(walk.start + 1), 7));
             }
             "early blocks only" => self.leave_if(block.ge(2), Statement::Return),

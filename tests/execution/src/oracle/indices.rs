@@ -73,6 +73,7 @@ impl Subject<'_> {
             launches.extend(sizes.into_iter().map(|size| series.at(self.kernel, size)));
         }
         launches.dedup();
+        launches.retain(|launch| !self.kernel.takes_struct || launch.has_plain_bits());
         launches
     }
 
@@ -154,6 +155,9 @@ impl Subject<'_> {
             false => runs.iter().find(|run| !shows(run)),
         };
         match refutation {
+            Some(_) if wrap.needs_data && runs.len() < self.kinds_of_data().len() => {
+                tally.count("wraps, and too long to run")
+            }
             Some(run) => self.fault(claim, launch, format!("{wrap:?}\n{}", run.describe()), tally),
             None => tally.confirm(claim),
         }

@@ -206,6 +206,12 @@ impl<'a> Evaluator<'a> {
         self.confine(if is_range_check { value + range.end } else { value }, expr.kind, thread)
     }
 
+    /// A minimum or a maximum compares as any comparison does, and picks one of the values.
+    fn extreme(&mut self, is_min: bool, sides: [Expr; 2], thread: usize) -> Option<i128> {
+        let [a, b] = sides.map(|side| self.compared(side, thread));
+        self.value(sides[usize::from((a? < b?) != is_min)], thread)
+    }
+
     fn value(&mut self, expr: Expr, thread: usize) -> Option<i128> {
         self.fuel = self.fuel.checked_sub(1)?;
         let value = match *expr.node {
@@ -240,7 +246,8 @@ impl<'a> Evaluator<'a> {
         use Operator::*;
         let take = match operator {
             Add | Sub | Mul | Shl | BitAnd | BitOr | BitXor => Self::value,
-            Div | Rem | Shr | Min | Max => Self::read,
+            Div | Rem | Shr => Self::read,
+            Min | Max => return self.extreme(operator == Min, [a, b], thread),
             Less | AtMost | AtLeast | Equal | Unequal => Self::compared,
         };
         let (kind, a, b) = (a.kind, take(self, a, thread)?, take(self, b, thread)?);
@@ -255,8 +262,7 @@ impl<'a> Evaluator<'a> {
             BitAnd => a & b,
             BitOr => a | b,
             BitXor => a ^ b,
-            Min => a.min(b),
-            Max => a.max(b),
+            Min | Max => unreachable!("they compare"),
             Less => (a < b).into(),
             AtMost => (a <= b).into(),
             AtLeast => (a >= b).into(),
