@@ -4,11 +4,15 @@
 #define WARPFIT_HIP 1
 
 // ROCm 7 drops the wave size macro; there, gfx9 has 64 lanes and later GPUs default to 32.
-#if defined(__AMDGCN_WAVEFRONT_SIZE__) && __clang_major__ < 20
+// Later clangs warn even of a test for the macro, so that is nested.
+#if __clang_major__ < 20
+#ifdef __AMDGCN_WAVEFRONT_SIZE__
 #define WARPFIT_LANES __AMDGCN_WAVEFRONT_SIZE__
-#elif defined(__GFX9__)
+#endif
+#endif
+#if !defined(WARPFIT_LANES) && defined(__GFX9__)
 #define WARPFIT_LANES 64
-#else
+#elif !defined(WARPFIT_LANES)
 #define WARPFIT_LANES 32
 #endif
 

@@ -74,6 +74,12 @@ impl LaunchPlanner {
         Case::new(&self.device, kernel, request).headroom()
     }
 
+    /// The items that one block of the launch as written takes along each axis.
+    #[doc(hidden)]
+    pub fn tile(&self, kernel: &Kernel, request: &Request) -> Option<Dim3> {
+        Some(Case::new(&self.device, kernel, request).written_shape()?.tile)
+    }
+
     /// Judges a launch as written, however little of it is stated. Given items and a block but no
     /// grid, it judges the smallest grid that covers them. A request that has no meaning is
     /// [`Unknown`](crate::Verdict::Unknown).

@@ -1,0 +1,1 @@
+../../warpfit-backend/include/warpfit.h

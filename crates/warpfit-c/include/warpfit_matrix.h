@@ -1,0 +1,1 @@
+../../warpfit-backend/include/warpfit_matrix.h

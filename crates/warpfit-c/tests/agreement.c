@@ -1,0 +1,167 @@
+/* Answers the requests on its standard input, for tests/tests/cpp_interface.rs to compare with Rust's. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <warpfit/planner.h>
+
+enum { MOST_VARIANTS = 3, MOST_WORDS = 512, LISTED_SLICES = 40 };
+
+static char words[MOST_WORDS][32];
+static size_t words_used;
+static int covering[2];
+
+/* The next word, or NULL for "-". It lasts until the next case. */
+static const char *word(void) {
+    if (words_used == MOST_WORDS || scanf("%31s", words[words_used]) != 1) exit(2);
+    const char *read = words[words_used++];
+    return strcmp(read, "-") == 0 ? NULL : read;
+}
+
+static uint64_t number(void) {
+    const char *digits = word();
+    if (!digits) exit(2);
+    return strtoull(digits, NULL, 10);
+}
+
+/* Reads "-", or "+" and `count` numbers. */
+static uint64_t stated(uint64_t bit, uint64_t *numbers, int count) {
+    if (!word()) return 0;
+    for (int at = 0; at < count; ++at) numbers[at] = number();
+    return bit;
+}
+
+static warpfit_kernel *read_kernel(void) {
+    const char *name = word();
+    warpfit_facts facts = {.size = sizeof facts};
+    facts.stated |= stated(WARPFIT_REGISTERS, &facts.registers, 1);
+    facts.stated |= stated(WARPFIT_SMEM, &facts.static_smem, 1);
+    facts.stated |= stated(WARPFIT_MAX_THREADS, &facts.max_threads, 1);
+    facts.stated |= stated(WARPFIT_PARAM_BYTES, &facts.param_bytes, 1);
+    facts.stated |= stated(WARPFIT_BLOCK, facts.required_block, 3);
+    facts.stated |= stated(WARPFIT_CLUSTER, facts.required_cluster, 3);
+    facts.large_clusters = number();
+    facts.arch = word();
+
+    warpfit_contract contract = {.size = sizeof contract};
+    for (int axis = 0; axis < 3; ++axis) {
+        contract.mapping[axis] = word();
+        contract.items[axis] = number();
+        contract.indexing[axis] = word();
+    }
+    contract.stated |= stated(WARPFIT_GRANULE, contract.granule, 3);
+    contract.stated |= stated(WARPFIT_SMEM, contract.smem, 3);
+    contract.block_rule = word();
+    contract.block_axis = word();
+    contract.index_width = word();
+    contract.lanes = number();
+    contract.cooperative = number();
+    return warpfit_kernel_new(name, &facts, &contract, NULL);
+}
+
+static warpfit_request read_request(const warpfit_kernel *kernel) {
+    warpfit_request request = {.size = sizeof request, .kernel = kernel};
+    request.stated |= stated(WARPFIT_GRID, request.grid, 3);
+    request.stated |= stated(WARPFIT_ITEMS, request.items, 3);
+    request.stated |= stated(WARPFIT_BLOCK, request.block, 3);
+    request.stated |= stated(WARPFIT_NUM_WARPS, &request.num_warps, 1);
+    request.stated |= stated(WARPFIT_ROW_LEN, &request.row_len, 1);
+    request.stated |= stated(WARPFIT_SMEM, &request.smem, 1);
+    request.stated |= stated(WARPFIT_CLUSTER, request.cluster, 3);
+    request.policy = word();
+    for (const char *rule = word(); rule; rule = word()) request.allowed |= warpfit_rule_bit(rule);
+    return request;
+}
+
+static void print_size(const char *name, const uint64_t *size) {
+    printf(" %s %" PRIu64 " %" PRIu64 " %" PRIu64, name, size[0], size[1], size[2]);
+}
+
+static void print_slice(const warpfit_outcome *outcome, uint64_t index) {
+    uint64_t grid[3], offset[3];
+    if (warpfit_slice(outcome, index, grid, offset) != 0) exit(3);
+    print_size("grid", grid);
+    print_size("at", offset);
+}
+
+static void print_answer(int verdict, const warpfit_outcome *outcome, warpfit_report *report) {
+    printf("verdict %d launches %" PRIu64, verdict, outcome->launch_count);
+    if (outcome->launch_count != 0 || verdict == WARPFIT_RECOMPILE) {
+        printf(" variant %" PRIu64 " warps %" PRIu64 " smem %" PRIu64, outcome->variant, outcome->num_warps,
+               outcome->smem);
+        print_size("whole", outcome->grid);
+        print_size("block", outcome->block);
+    }
+    if (outcome->launch_count != 0) {
+        print_size("cluster", outcome->cluster);
+        printf(" cooperative %d", (outcome->flags & WARPFIT_COOPERATIVE) != 0);
+        for (uint64_t index = 0; index < outcome->launch_count && index < LISTED_SLICES; ++index)
+            print_slice(outcome, index);
+        print_slice(outcome, outcome->launch_count - 1);
+    }
+    uint64_t unchecked = 0;
+    for (size_t at = 0; report && at < report->count; ++at) {
+        const warpfit_finding *it = report->findings[at];
+        printf(" | %s %s %" PRIu64 " %" PRIu64 " %s;%s;%s", it->kind, it->rule, it->requested, it->limit, it->message,
+               it->help, it->device);
+        if (strcmp(it->kind, "unchecked") == 0) unchecked |= warpfit_rule_bit(it->rule);
+    }
+    if (unchecked != outcome->unchecked) exit(4);
+    putchar('\n');
+    warpfit_report_free(report);
+}
+
+/* Holds the library to what WARPFIT_COVERS_SMALLER promises. It leaves the first variant as it was. */
+static void try_smaller(const warpfit_planner *planner, warpfit_request *variants, size_t count,
+                        const warpfit_outcome *larger, int is_plan) {
+    if (!(larger->flags & WARPFIT_COVERS_SMALLER)) return;
+    const warpfit_request given = *variants;
+    const int has_items = (given.stated & WARPFIT_ITEMS) != 0;
+    uint64_t *work = has_items ? variants->items : variants->grid;
+    for (uint64_t divisor = 1; divisor < 40; ++divisor) {
+        warpfit_outcome expected = *larger, found = {.size = sizeof found};
+        work[divisor % 3] -= work[divisor % 3] / (2 + divisor % 5);
+        if (!is_plan) expected.smem = variants->smem /= 2;
+        for (int axis = 0; axis < 3; ++axis) {
+            const uint64_t blocks = has_items ? (work[axis] - 1) / larger->tile[axis] + 1 : work[axis];
+            expected.grid[axis] = expected.slice_grid[axis] = blocks;
+        }
+        const int verdict = is_plan ? warpfit_plan(planner, variants, count, NULL, 0, &found, NULL)
+                                    : warpfit_check(planner, variants, NULL, 0, &found, NULL);
+        if (verdict != WARPFIT_FITS || memcmp(&found, &expected, sizeof found) != 0) exit(5);
+    }
+    *variants = given;
+    ++covering[is_plan];
+}
+
+int main(void) {
+    for (uint64_t cases = number(); cases > 0; --cases) {
+        words_used = 0;
+        warpfit_planner *planner = warpfit_planner_named(word(), NULL);
+        for (const char *also = word(); also; also = word()) warpfit_planner_also(planner, also, NULL);
+        for (const char *limit = word(); limit; limit = word()) warpfit_planner_lower(planner, limit, number(), NULL);
+
+        warpfit_kernel *kernels[MOST_VARIANTS];
+        warpfit_request variants[MOST_VARIANTS];
+        const uint64_t count = number();
+        if (count == 0 || count > MOST_VARIANTS) exit(2);
+        for (uint64_t at = 0; at < count; ++at) {
+            kernels[at] = read_kernel();
+            variants[at] = read_request(kernels[at]);
+        }
+
+        warpfit_outcome outcome = {.size = sizeof outcome};
+        warpfit_report *report = NULL;
+        int verdict = warpfit_check(planner, variants, __FILE__, __LINE__, &outcome, &report);
+        print_answer(verdict, &outcome, report);
+        try_smaller(planner, variants, 1, &outcome, 0);
+        verdict = warpfit_plan(planner, variants, count, __FILE__, __LINE__, &outcome, &report);
+        print_answer(verdict, &outcome, report);
+        try_smaller(planner, variants, count, &outcome, 1);
+
+        for (uint64_t at = 0; at < count; ++at) warpfit_kernel_free(kernels[at]);
+        warpfit_planner_free(planner);
+    }
+    return covering[0] > 10 && covering[1] > 100 ? 0 : 6;
+}
