@@ -5,6 +5,7 @@
 16
 """
 
+from ._cpp import get_include, get_library
 from ._devices import DeviceLike, device, devices
 from ._errors import Error, InvalidInput, UnsupportedTriton
 from ._fake import FakeTensor
@@ -46,6 +47,8 @@ __all__ = [
     "disable",
     "dry_run",
     "enable",
+    "get_include",
+    "get_library",
     "plan",
     "portable",
 ]
