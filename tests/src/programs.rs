@@ -1,5 +1,6 @@
-//! Builds whole programs that launch with `<<<>>>`, for tests that `cargo xtask hip-test` runs.
+//! Builds whole programs that launch with `<<<>>>`, for tests that `cargo xtask hip-test` or `cpp-test` runs.
 
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use warpfit::Device;
@@ -22,6 +23,28 @@ pub fn nvcc() -> Command {
     let mut command = Command::new(set_by_xtask("WARPFIT_TEST_NVCC"));
     command.args(["-std=c++17", "-arch=sm_90"]);
     command
+}
+
+/// A path in the unpacked tarball, under `cargo xtask cpp-test`.
+pub fn package(path: &str) -> PathBuf {
+    set_by_xtask("WARPFIT_TEST_PACKAGE").join(path)
+}
+
+/// A path in crates/warpfit-c.
+pub fn c_source(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../crates/warpfit-c").join(path)
+}
+
+/// The path of `cmake`, `ninja` or `pkg-config`, under `cargo xtask cpp-test`.
+pub fn build_tool(name: &str) -> PathBuf {
+    set_by_xtask("WARPFIT_TEST_CMAKE").join(name)
+}
+
+/// What pkg-config says to compile and link with the package.
+pub fn package_flags() -> Vec<String> {
+    let mut query = Command::new(build_tool("pkg-config"));
+    query.env("PKG_CONFIG_PATH", package("lib/pkgconfig")).args(["--cflags", "--libs", "warpfit"]);
+    succeed(&mut query).split_whitespace().map(String::from).collect()
 }
 
 /// Runs `command`, and returns what it printed. Fails with its complaints if it fails.

@@ -64,7 +64,8 @@ pub fn packaged_rocm() -> PathBuf {
 
 pub(crate) fn set_by_xtask(name: &str) -> PathBuf {
     let path = env::var_os(name);
-    path.unwrap_or_else(|| panic!("{name} is not set: run `cargo xtask hip-test`")).into()
+    path.unwrap_or_else(|| panic!("{name} is not set: run `cargo xtask hip-test` or `cpp-test`"))
+        .into()
 }
 
 /// What HIP answered as `device`: its `attributes`, `verdicts` or `occupancy`, as CSV.

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::process::{cargo, run};
-use crate::{api, hip, package, python, tidy};
+use crate::{api, cpp, hip, package, python, tidy};
 
 pub fn run_all() -> Result<()> {
     step("fmt --all --check")?;
@@ -20,6 +20,7 @@ pub fn run_all() -> Result<()> {
     api::Check::default().run()?;
     package::check()?;
     hip::Test::default().run()?;
+    cpp::test(hip::Test::default())?;
     python::Checks::default().run()
 }
 

@@ -15,7 +15,7 @@ const PREFIXES: [&str; 2] = ["hip_", "compile_"];
 
 #[derive(clap::Args, Default)]
 pub struct Test {
-    /// Test files to run, such as hip_device [default: every hip_* and compile_* in tests/tests]
+    /// Files of tests/tests to run, without .rs [default: all that belong to this task]
     files: Vec<String>,
     /// Arguments for the test binaries, such as a test's name or --nocapture
     #[arg(last = true)]
@@ -24,29 +24,35 @@ pub struct Test {
 
 impl Test {
     pub fn run(self) -> Result<()> {
-        let mut files = self.files;
-        if files.is_empty() {
+        if self.files.is_empty() {
             // This feature holds our declarations against hip-sys, and must link no HIP library.
             run(cargo().args(["test", "--package=warpfit-hip", "--features=hip-sys", "--lib"]))?;
-            files = test_files()?;
         }
-        run(cargo()
+        run(&mut self.command(&PREFIXES)?)
+    }
+
+    /// Runs the ignored tests of the chosen files, or else of all that start with one of `prefixes`.
+    pub fn command(self, prefixes: &[&str]) -> Result<Command> {
+        let files = if self.files.is_empty() { test_files(prefixes)? } else { self.files };
+        let mut command = cargo();
+        command
             .args(["test", "--package=warpfit-tests", "--no-fail-fast"])
             .args(files.iter().map(|file| format!("--test={file}")))
             .args(["--", "--ignored"])
             .args(self.arguments)
-            .envs(environment()?))
+            .envs(environment()?);
+        Ok(command)
     }
 }
 
-fn test_files() -> Result<Vec<String>> {
+fn test_files(prefixes: &[&str]) -> Result<Vec<String>> {
     let files: Vec<String> = entries(&workspace().join("tests/tests"))?
         .iter()
         .filter_map(|path| path.file_name()?.to_str()?.strip_suffix(".rs"))
-        .filter(|name| PREFIXES.iter().any(|prefix| name.starts_with(prefix)))
+        .filter(|name| prefixes.iter().any(|prefix| name.starts_with(prefix)))
         .map(String::from)
         .collect();
-    ensure!(!files.is_empty(), "no file in tests/tests starts with one of {PREFIXES:?}");
+    ensure!(!files.is_empty(), "no file in tests/tests starts with one of {prefixes:?}");
     Ok(files)
 }
 

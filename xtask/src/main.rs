@@ -2,6 +2,8 @@
 
 mod api;
 mod ci;
+mod cpp;
+mod dist;
 mod gpu;
 mod hip;
 mod hipcc;
@@ -26,6 +28,10 @@ enum Task {
     Tidy(tidy::Files),
     /// Package every published crate, then test and install it outside the checkout.
     Package,
+    /// Make a tarball of the command, the C library and the headers, which needs no Rust.
+    Dist(dist::Options),
+    /// Test the C and C++ interfaces from an unpacked tarball. Needs no GPU.
+    CppTest(hip::Test),
     /// Run the tests that need an NVIDIA GPU, or pack them for a machine that has one.
     GpuTest(gpu::Selection),
     /// Run the benchmarks on an NVIDIA GPU, or pack them for a machine that has one.
@@ -48,6 +54,8 @@ fn main() -> anyhow::Result<()> {
         Task::Api(check) => check.run(),
         Task::Tidy(files) => files.check(),
         Task::Package => package::check(),
+        Task::Dist(options) => options.run(),
+        Task::CppTest(selection) => cpp::test(selection),
         Task::GpuTest(selection) => gpu::test(&selection),
         Task::Bench(selection) => gpu::bench(&selection),
         Task::HipTest(test) => test.run(),

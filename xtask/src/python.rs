@@ -1,5 +1,6 @@
 //! Lints all Python in the repository, and tests the Python package with real Triton and no GPU.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -72,6 +73,17 @@ pub fn folder_of_hip_headers() -> Result<PathBuf> {
         Environment::for_tests(TRITONS[0])?;
     }
     find().context("Triton's wheel has no HIP headers")
+}
+
+/// Writes the wheel into `folder`, for the glibc that `environment` builds for.
+pub fn build_wheel(folder: &Path, environment: &[(&str, OsString)]) -> Result<()> {
+    run(Environment::cached("linters", LINTERS)?
+        .module("pip")
+        .args(["wheel", "--quiet", "--no-deps", "--disable-pip-version-check", "--wheel-dir"])
+        .arg(folder)
+        .arg(workspace().join(PACKAGE))
+        .envs(environment.iter().cloned())
+        .env("MATURIN_PEP517_ARGS", "--compatibility manylinux2014"))
 }
 
 /// Installs the package into a new environment, and plans with nothing else installed.

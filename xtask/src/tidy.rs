@@ -1,5 +1,6 @@
 //! Runs clang-tidy, as `.clang-tidy` sets it up, on the project's host C and C++.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -7,11 +8,7 @@ use anyhow::{Result, ensure};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::process::{entries, run, workspace};
-use crate::tools;
-
-/// Each extension, with its language. A header is checked where it is included.
-const LANGUAGES: [(&str, &str); 3] =
-    [("c", "-std=gnu11"), ("cc", "-std=c++17"), ("cpp", "-std=c++17")];
+use crate::{hipcc, tools};
 
 /// The warnings of the stand-in's own build.
 const WARNINGS: [&str; 3] = ["-Wall", "-Wextra", "-Wno-unused-parameter"];
@@ -37,12 +34,11 @@ impl Files {
         let (mut checked, mut failed) = (0, Vec::new());
         for entry in self.paths.iter().flat_map(|path| walk(path)) {
             let file = entry?.into_path();
-            let is_its = |(end, _): &&(&str, &str)| file.extension().is_some_and(|its| its == *end);
-            let Some((_, language)) = LANGUAGES.iter().find(is_its) else { continue };
+            let Some(language) = language(&file)? else { continue };
             checked += 1;
             let mut tidy = Command::new(clang.join("bin/clang-tidy"));
             tidy.arg("--quiet").arg("--config-file").arg(workspace().join(".clang-tidy"));
-            tidy.arg(&file).args(["--", language]).args(WARNINGS).args(&includes);
+            tidy.arg(&file).arg("--").args(language).args(WARNINGS).args(&includes);
             // Or else it counts the system headers' warnings aloud.
             tidy.arg("-fno-caret-diagnostics");
             if run(tidy.arg("-idirafter").arg(rocm.join("include"))).is_err() {
@@ -54,6 +50,29 @@ impl Files {
         eprintln!("files checked: {checked}");
         Ok(())
     }
+}
+
+/// The flags to read `file` with, if it is one to check. A header is checked where it is included.
+///
+/// A `.cu` file that launches is read as HIP, and a `.cpp` file as CUDA, so that both halves of the
+/// launcher are seen. The other `.cu` files are kernels alone.
+fn language(file: &Path) -> Result<Option<Vec<String>>> {
+    let launches = || fs::read_to_string(file).map(|text| text.contains("<warpfit/launch.hpp>"));
+    let mut flags = vec!["-std=c++17".to_owned()];
+    match file.extension().and_then(|end| end.to_str()) {
+        Some("c") => flags = vec!["-std=gnu11".to_owned()],
+        Some("cu") if launches()? => {
+            flags.extend(["-xhip", "--cuda-host-only", "-Qunused-arguments"].map(String::from));
+            flags.extend(hipcc::flags()?);
+        }
+        Some("cc" | "cpp") if launches()? => {
+            let headers = tools::NVCC.install()?.join("targets/x86_64-linux/include");
+            flags.push(format!("-isystem{}", headers.display()));
+        }
+        Some("cc" | "cpp") => {}
+        _ => return Ok(None),
+    }
+    Ok(Some(flags))
 }
 
 /// Everything under `top` but build output, hidden folders, and the inputs of tests.

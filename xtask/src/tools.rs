@@ -45,6 +45,16 @@ pub const CLANG: Toolset = Toolset {
     packages: &["clang-tools=21.1.8", "clangxx=21.1.8", "libclang13=21.1.8"],
 };
 
+/// What builds and finds the C package.
+pub const CMAKE: Toolset =
+    Toolset { folder: "cmake", packages: &["cmake>=3.28", "ninja", "pkg-config"] };
+
+/// A C and C++ compiler whose programs run on glibc 2.17 and later.
+pub const OLD_GLIBC: Toolset = Toolset {
+    folder: "gcc-glibc-2.17",
+    packages: &["gxx_impl_linux-64=13", "sysroot_linux-64=2.17"],
+};
+
 impl Toolset {
     /// Returns the prefix that holds the packages, after installing them if they are not there.
     pub fn install(&self) -> Result<PathBuf> {

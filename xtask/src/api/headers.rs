@@ -13,6 +13,7 @@ use crate::tools;
 /// Headers, each of which includes the one before it, and how they are compiled.
 struct Family {
     headers: &'static [&'static str],
+    /// `{cuda}` stands for the folder of CUDA's headers.
     flags: &'static str,
     /// Each follows `flags`, and ends in a name for the record.
     targets: &'static [&'static str],
@@ -38,16 +39,25 @@ const FAMILIES: &[Family] = &[
                 -D__device__=__attribute__((device))",
         targets: &["--offload-arch=gfx908", "--offload-arch=gfx942", "--offload-arch=gfx1100"],
     },
+    Family {
+        headers: &[
+            "crates/warpfit-c/include/warpfit/planner.h",
+            "crates/warpfit-c/include/warpfit/launch.hpp",
+        ],
+        flags: "-xc++ --no-default-config -isystem{cuda}",
+        targets: &["-std=c++17"],
+    },
 ];
 
 pub fn list() -> Result<Lines> {
     let clang = tools::CLANG.install()?.join("bin/clang");
+    let cuda = tools::NVCC.install()?.join("targets/x86_64-linux/include");
     let mut lines = Lines::new();
     for Family { headers, flags, targets } in FAMILIES {
         for target in *targets {
             let mut seen = Lines::new();
             for header in *headers {
-                let found = contents(&clang, &format!("{flags} {target} {header}"))
+                let found = contents(&clang, &cuda, &format!("{flags} {target} {header}"))
                     .with_context(|| format!("cannot list {header} with {target}"))?;
                 let file = header.rsplit('/').next().unwrap_or(header);
                 let target = target.rsplit('=').next().unwrap_or(target);
@@ -59,12 +69,13 @@ pub fn list() -> Result<Lines> {
     Ok(lines)
 }
 
-fn contents(clang: &Path, arguments: &str) -> Result<Lines> {
+fn contents(clang: &Path, cuda: &Path, arguments: &str) -> Result<Lines> {
     // The bodies of functions name the vendors' built-ins, which are missing here, so clang's status
     // says nothing. A declaration that it cannot read is left out, and so is reported as lost.
     let print = |what: &str| {
         let mut clang = Command::new(clang);
-        clang.current_dir(workspace()).args(what.split(' ')).args(arguments.split(' '));
+        clang.current_dir(workspace()).args(what.split(' '));
+        clang.args(arguments.split(' ').map(|it| it.replace("{cuda}", &cuda.to_string_lossy())));
         clang.arg("-ferror-limit=0").output().map(|output| output.stdout)
     };
     let mut lines = Lines::new();
@@ -96,17 +107,26 @@ fn declare(scope: &str, node: &Value, lines: &mut Lines) {
     }
     let name = format!("{scope}{}", word(node, "name"));
     match word(node, "kind") {
+        "NamespaceDecl" if word(node, "name") == "detail" => {}
+        "NamespaceDecl" if node["isInline"] == true => {
+            children(node, "Decl").for_each(|child| declare(scope, child, lines));
+        }
         kind @ ("NamespaceDecl" | "CXXRecordDecl" | "RecordDecl" | "EnumDecl") => {
             let tag = if kind == "EnumDecl" { "enum" } else { word(node, "tagUsed") };
             lines.extend((!tag.is_empty()).then(|| format!("{name}: {tag}")));
             // Their order is the layout of a struct, and the values of an enum.
-            let parts = children(node, "FieldDecl").chain(children(node, "EnumConstantDecl"));
+            let members = public_members(node);
+            let parts = members
+                .iter()
+                .filter(|member| matches!(word(member, "kind"), "FieldDecl" | "EnumConstantDecl"));
             for (at, part) in parts.enumerate() {
                 let value = children(part, "Expr").find_map(constant);
                 let place = value.map_or(format!("at {at}"), |value| format!("= {value}"));
                 lines.insert(format!("{name}::{}: {} {place}", word(part, "name"), type_of(part)));
             }
-            children(node, "Decl").for_each(|child| declare(&format!("{name}::"), child, lines));
+            members.iter().for_each(|member| declare(&format!("{name}::"), member, lines));
+            let bases = items(&node["bases"]).filter(|base| word(base, "access") == "public");
+            lines.extend(bases.map(|base| format!("{name}: derives from {}", type_of(base))));
         }
         "FunctionTemplateDecl" | "ClassTemplateDecl" | "TypeAliasTemplateDecl" => {
             let parameters: Vec<_> = children(node, "ParmDecl").map(template_parameter).collect();
@@ -133,6 +153,17 @@ fn declare(scope: &str, node: &Value, lines: &mut Lines) {
         "LinkageSpecDecl" => children(node, "Decl").for_each(|child| declare(scope, child, lines)),
         _ => {}
     }
+}
+
+fn public_members(node: &Value) -> Vec<&Value> {
+    let mut is_public = word(node, "tagUsed") != "class";
+    let members = children(node, "Decl").filter(|member| {
+        if word(member, "kind") == "AccessSpecDecl" {
+            is_public = word(member, "access") == "public";
+        }
+        is_public
+    });
+    members.collect()
 }
 
 /// The first literal or named constant in an expression.
