@@ -79,6 +79,11 @@ impl Schedule {
         })
     }
 
+    /// Whether a comparison of this pattern with 0 is the test, or its opposite.
+    pub fn decides(&self, room: &Poly) -> bool {
+        *room == self.test || room.plus(&self.test, 1) == Some(Poly::constant(1))
+    }
+
     pub fn add_loop(&mut self, start: Id, conditions: Vec<Poly>) {
         self.loops.push(Loop { start, conditions, variables: Vec::new() });
     }
@@ -331,7 +336,6 @@ impl Run<'_> {
     /// Whether the atom is the loop's test, or its opposite, at some position.
     fn is_test(&self, atom: Atom) -> bool {
         let Term::Apply(Op::Less, room) = &self.terms.atoms[atom].term else { return false };
-        let (room, test) = (self.terms.pattern(&room[0]), &self.schedule.test);
-        room == *test || room.plus(test, 1) == Some(Poly::constant(1))
+        self.schedule.decides(&self.terms.pattern(&room[0]))
     }
 }

@@ -159,7 +159,7 @@ impl Proof<'_> {
 
         let is_test = |own: &Poly| {
             self.test_of(own)
-                .and_then(|test| self.schedules.iter().position(|own| own.test == test))
+                .and_then(|room| self.schedules.iter().position(|own| own.decides(&room)))
         };
         let at = match within {
             Some(start) => self.schedules.iter().position(|schedule| schedule.has_loop(start)),

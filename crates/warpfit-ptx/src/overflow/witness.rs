@@ -156,10 +156,8 @@ impl Run<'_> {
         for run in [EXACT, HARDWARE].into_iter().filter(|&run| !path.is_alive[run]) {
             slot.values[run] = self.slots[id].values[run];
         }
-        let [exact, hardware] = slot.values;
-        let differs =
-            exact.is_known != hardware.is_known || exact.number as u64 != hardware.number as u64;
-        slot.blame = slot.blame.or(path.blame).filter(|_| differs);
+        slot.blame =
+            slot.blame.or(path.blame).filter(|_| slot.values[EXACT] != slot.values[HARDWARE]);
         self.slots[id] = slot;
     }
 
@@ -169,9 +167,10 @@ impl Run<'_> {
             [EXACT, HARDWARE].map(|run| path.is_alive[run] && !guard.values[run].is_false());
         let blame = match happens {
             [false, false] => None,
-            [true, true] => {
-                address.blame.filter(|_| address.values[0].is_known == address.values[1].is_known)
-            }
+            [true, true] => address.blame.filter(|_| {
+                let [exact, hardware] = address.values;
+                exact.is_known == hardware.is_known && exact.number as u64 != hardware.number as u64
+            }),
             _ => path.blame.or(guard.blame),
         };
         let is_guess = |run: usize| happens[run] && !guard.values[run].is_known;
