@@ -84,16 +84,15 @@ fn old_glibc_target_dir() -> PathBuf {
 
 fn old_glibc_environment() -> Result<Vec<(&'static str, OsString)>> {
     let gcc = tools::OLD_GLIBC.install()?.join("bin/x86_64-conda-linux-gnu-gcc");
-    // This compiler puts its own folder on each program's library path, unless it is told otherwise.
-    let specs = tools::cache()?.join("gcc-glibc-2.17/without-rpath.specs");
-    fs::write(&specs, output(Command::new(&gcc).arg("-dumpspecs"))?)?;
-    let flag = format!("-specs={}", specs.display());
+    // This file adds the compiler's own folder to the library path of all that it links.
+    let specs = PathBuf::from(output(Command::new(&gcc).arg("-print-file-name=specs"))?.trim());
+    if specs.is_absolute() {
+        fs::remove_file(specs)?;
+    }
     Ok(vec![
         ("CC", gcc.clone().into()),
         ("CXX", gcc.with_file_name("x86_64-conda-linux-gnu-g++").into()),
-        ("LDFLAGS", flag.clone().into()),
         ("CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_LINKER", gcc.into()),
-        ("CARGO_ENCODED_RUSTFLAGS", format!("-Clink-arg={flag}").into()),
         ("CARGO_TARGET_DIR", old_glibc_target_dir().into()),
     ])
 }

@@ -58,7 +58,9 @@ impl Files {
 /// launcher are seen. The other `.cu` files are kernels alone.
 fn language(file: &Path) -> Result<Option<Vec<String>>> {
     let launches = || fs::read_to_string(file).map(|text| text.contains("<warpfit/launch.hpp>"));
-    let mut flags = vec!["-std=c++17".to_owned()];
+    // The analyser's default of 225,000 steps for each function takes minutes on C++.
+    let cpp = "-std=c++17 -Xclang -analyzer-config -Xclang max-nodes=30000";
+    let mut flags: Vec<_> = cpp.split(' ').map(String::from).collect();
     match file.extension().and_then(|end| end.to_str()) {
         Some("c") => flags = vec!["-std=gnu11".to_owned()],
         Some("cu") if launches()? => {

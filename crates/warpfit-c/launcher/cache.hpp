@@ -220,6 +220,7 @@ class Lease {
             kernel = bound->kernel;
             serial = bound->serial;
         } else if ((kernel = new_kernel(function, function.name, contract, status)) != nullptr && others < MOST_KEPT) {
+            // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): it cannot follow an atomic store
             serial = function.contracts.add(new Bound{nullptr, contract, kernel, next_serial()})->serial;
         }
     }

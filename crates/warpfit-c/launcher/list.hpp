@@ -41,8 +41,9 @@ template <class T> class List {
 
 // A copy of `text`, whose `begin()` is null if that is.
 inline List<char> keep(const char* text) {
-    List<char> kept(text != nullptr ? strlen(text) + 1 : 0);
-    for (size_t at = 0; at < kept.size(); ++at) kept[at] = text[at];
+    if (text == nullptr) return {};
+    List<char> kept(strlen(text) + 1);
+    memcpy(kept.begin(), text, kept.size());
     return kept;
 }
 

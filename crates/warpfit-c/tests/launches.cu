@@ -6,7 +6,10 @@
 #include <vector>
 
 #include <warpfit/launch.hpp>
+// Only to show that the other device headers compile in an ordinary build.
+#ifndef __clang_analyzer__
 #include <warpfit_matrix.h>
+#endif
 
 #include "expect.h"
 

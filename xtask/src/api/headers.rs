@@ -81,7 +81,11 @@ fn contents(clang: &Path, cuda: &Path, arguments: &str) -> Result<Lines> {
     let mut lines = Lines::new();
     let tree = print("-fsyntax-only -Xclang -ast-dump=json -Xclang -ast-dump-filter=warpfit")?;
     for node in Deserializer::from_slice(&tree).into_iter() {
-        declare("", &node?, &mut lines);
+        let node: Value = node?;
+        // clang names an unnamed struct after its file, whose folder may match the filter too.
+        if word(&node, "name").starts_with("warpfit") {
+            declare("", &node, &mut lines);
+        }
     }
     let macros = String::from_utf8(print("-E -dM")?)?;
     let macros = macros.lines().filter(|line| line.starts_with("#define WARPFIT_"));
@@ -102,7 +106,8 @@ fn type_of(node: &Value) -> &str {
 }
 
 fn declare(scope: &str, node: &Value, lines: &mut Lines) {
-    if node["isImplicit"] == true || node["isInvalid"] == true {
+    let is_defined_outside_its_class = !node["parentDeclContextId"].is_null();
+    if node["isImplicit"] == true || node["isInvalid"] == true || is_defined_outside_its_class {
         return;
     }
     let name = format!("{scope}{}", word(node, "name"));
