@@ -4,7 +4,7 @@ use warpfit_core::Axis;
 
 use super::poly::{Atom, Monomial, Poly, without};
 use super::terms::{BLOCK, GRID, Shape, Term, Terms};
-use crate::graph::{Action, Builtin, Id, Misfit, Op, Space};
+use crate::graph::{Action, Builtin, Id, Misfit, Op, Space, UNDEFINED};
 
 impl Terms<'_> {
     /// Reads are left out: whether an index wraps is the prover's question.
@@ -144,6 +144,11 @@ impl Terms<'_> {
     }
 
     fn carried(&mut self, id: Id) -> Poly {
+        // Any position is some block's first turn, so what is undefined there cannot matter.
+        let [first, start] = [0, 2].map(|at| self.graph()[id].args[at]);
+        if first == UNDEFINED && self.stride_loops.contains(&start) {
+            return self.poly(first);
+        }
         let state = self.atom(Term::State(id));
         self.polys.insert(id, state.clone());
         self.even_growth(id).unwrap_or(state)

@@ -26,9 +26,19 @@ impl Graph {
         }
         self.hide_hashes();
         let is_computed = self.computed();
+        // Triton lays threads out in 16 bits, and that does not grow with any size.
+        let is_sized = self.users_of(|id| {
+            matches!(
+                self[id].op,
+                Op::Builtin(Builtin::Block | Builtin::GridDim, _)
+                    | Op::Input(_)
+                    | Op::Carried
+                    | Op::Loaded(..)
+            )
+        });
         for id in self.ids() {
             if let Op::Read { int, reduces, .. } = self[id].op
-                && !is_computed[self[id].args[0]]
+                && (!is_computed[self[id].args[0]] || int.bits < 25 && !is_sized[id])
             {
                 self[id].op = Op::Read { int, misfit: Misfit::Meant, reduces };
             }
@@ -117,7 +127,7 @@ impl Graph {
         matches!(self[id].op, Op::Read { .. } | Op::Builtin(..) | Op::Lane)
     }
 
-    /// A product with a large odd factor, of which only a remainder, the top bits or a comparison
+    /// A product or an xor with a large odd factor, of which only a remainder, the top bits or a comparison
     /// is wanted, wraps on purpose. It becomes an opaque number.
     fn hide_hashes(&mut self) {
         let mut is_stirred = vec![false; self.nodes.len()];
@@ -130,7 +140,7 @@ impl Graph {
                 Op::Mul => self.stirs(id) || any(&is_stirred),
                 Op::Add | Op::Or | Op::Carried => any(&is_stirred),
                 Op::Select => operands[1..].iter().any(|&arg| is_stirred[arg]),
-                Op::Xor => any(&is_stirred) || any(&is_hash),
+                Op::Xor => self.stirs(id) || any(&is_stirred) || any(&is_hash),
                 _ => false,
             };
             if let Op::Read { int, misfit, reduces } = node.op
@@ -145,8 +155,8 @@ impl Graph {
         }
     }
 
-    fn stirs(&self, product: Id) -> bool {
-        let (value, factor) = (self[product].args[0], self.constant(self[product].args[1]));
+    fn stirs(&self, id: Id) -> bool {
+        let (value, factor) = (self[id].args[0], self.constant(self[id].args[1]));
         // After a widening, a 32-bit factor is exact: that is how compilers divide by a constant.
         let is_widened = matches!(self[value].op, Op::Read { .. });
         let least = if is_widened { 1 << 34 } else { 1 << 20 };

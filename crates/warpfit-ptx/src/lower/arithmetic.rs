@@ -157,7 +157,7 @@ impl Lowering<'_> {
         let reduces = at.has("hi") || factor.is_some_and(|factor| factor.abs() >= 1 << 28);
         let int = Int { bits: if is_narrow { 24 } else { int.bits }, ..int };
         let a = build.read(a, int, Misfit::Wraps, reduces);
-        let b = build.read(b, int, Misfit::Wraps, false);
+        let b = build.read(b, int, Misfit::Wraps, at.has("hi"));
         let product = build.binary(Op::Mul, a, b);
         match at.has("hi") {
             true => (!is_narrow).then(|| build.with(Op::Floor, product, int.count())),
