@@ -61,8 +61,10 @@ impl Terms<'_> {
                 .all(|&write| write > start && (write < end || graph[start].within.is_none())),
         )?;
         let barriers = || (start..end).filter(|&id| graph[id].op == Op::Barrier);
-        let (first, last) =
-            (barriers().next().unwrap_or(end), barriers().next_back().unwrap_or(start));
+        // With none, threads can share memory only in lockstep, which keeps their turns apart too.
+        let (Some(first), Some(last)) = (barriers().next(), barriers().next_back()) else {
+            return Some(());
+        };
         let ones = graph.possible_ones();
         let span = |access: Id| {
             let (mut pending, mut low, mut high) = (vec![graph[access].args[1]], 0_i128, 16);

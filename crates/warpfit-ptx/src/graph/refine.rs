@@ -26,15 +26,12 @@ impl Graph {
         }
         self.hide_hashes();
         let is_computed = self.computed();
-        // Triton lays threads out in 16 bits, and that does not grow with any size.
-        let is_sized = self.users_of(|id| {
-            matches!(
-                self[id].op,
-                Op::Builtin(Builtin::Block | Builtin::GridDim, _)
-                    | Op::Input(_)
-                    | Op::Carried
-                    | Op::Loaded(..)
-            )
+        // Triton packs lane numbers and masks into 16 bits, and those grow with no size.
+        let is_sized = self.spread(|id, marks| match self[id].op {
+            Op::Builtin(Builtin::Block | Builtin::GridDim, _) | Op::Input(_) => true,
+            Op::Carried | Op::Loaded(..) => true,
+            Op::Select => self[id].args[1..].iter().any(|&arg| marks[arg]),
+            _ => self.operands(id).iter().any(|&arg| marks[arg]),
         });
         for id in self.ids() {
             if let Op::Read { int, reduces, .. } = self[id].op
@@ -140,7 +137,13 @@ impl Graph {
                 Op::Mul => self.stirs(id) || any(&is_stirred),
                 Op::Add | Op::Or | Op::Carried => any(&is_stirred),
                 Op::Select => operands[1..].iter().any(|&arg| is_stirred[arg]),
-                Op::Xor => self.stirs(id) || any(&is_stirred) || any(&is_hash),
+                Op::Xor => {
+                    let is_key = |&arg: &Id| self[arg].op == Op::Add && self.stirs(arg);
+                    self.stirs(id)
+                        || operands.iter().any(is_key)
+                        || any(&is_stirred)
+                        || any(&is_hash)
+                }
                 _ => false,
             };
             if let Op::Read { int, misfit, reduces } = node.op
