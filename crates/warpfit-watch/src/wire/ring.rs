@@ -1,0 +1,82 @@
+//! Shared memory that one process writes and the command reads. It outlives a killed program.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use super::word;
+
+const WORDS: usize = 1 << 17;
+
+/// What a record tells.
+pub mod event {
+    /// A launch of the function, as the words that differ from those of its last.
+    pub const LAUNCH: u64 = 0;
+    /// The program read the error of the function's last refused launch.
+    pub const ERROR_READ: u64 = 1;
+    /// A graph was launched.
+    pub const GRAPH: u64 = 2;
+}
+
+/// A word with a cache line to itself.
+#[repr(C, align(128))]
+pub struct Line(pub AtomicU64);
+
+/// A record is its event and function, a mask of the words that follow, and those words.
+#[repr(C)]
+pub struct Ring {
+    written: Line,
+    read: Line,
+    /// The command raises this to withdraw every zone.
+    pub epoch: Line,
+    /// The library sets this when it stops watching.
+    pub has_given_up: Line,
+    words: [AtomicU64; WORDS],
+}
+
+impl Ring {
+    fn at(&self, position: u64) -> &AtomicU64 {
+        &self.words[position as usize % WORDS]
+    }
+
+    /// Whether any record fits.
+    #[inline]
+    pub fn has_room(&self) -> bool {
+        let used = self.written.0.load(Relaxed).wrapping_sub(self.read.0.load(Acquire));
+        used < (WORDS - word::MOST - 2) as u64
+    }
+
+    /// Writes a record, and makes `last` equal to `words`.
+    #[inline]
+    pub fn push(&self, event: u64, function: u64, words: &[u64], last: &mut [u64]) {
+        let start = self.written.0.load(Relaxed);
+        let (mut mask, mut end) = (0, start + 2);
+        for (index, (&word, last)) in words.iter().zip(last).enumerate() {
+            if word != *last {
+                self.at(end).store(word, Relaxed);
+                (*last, mask, end) = (word, mask | 1 << index, end + 1);
+            }
+        }
+        self.at(start).store(event << 32 | function, Relaxed);
+        self.at(start + 1).store(mask, Relaxed);
+        self.written.0.store(end, Release);
+    }
+
+    /// Takes every record: its event, its function, and each new word with its place.
+    pub fn drain(&self, mut each: impl FnMut(u64, u64, &mut dyn Iterator<Item = (usize, u64)>)) {
+        let mut next = self.read.0.load(Relaxed);
+        // The program can write over anything in its memory.
+        let end = self.written.0.load(Acquire).min(next.saturating_add(WORDS as u64));
+        while next < end {
+            let (head, mut mask) = (self.at(next).load(Relaxed), self.at(next + 1).load(Relaxed));
+            let values = next + 2..next + 2 + u64::from(mask.count_ones());
+            next = values.end;
+            let mut changes = values.map(|position| {
+                let index = mask.trailing_zeros() as usize;
+                mask &= mask - 1;
+                (index, self.at(position).load(Relaxed))
+            });
+            each(head >> 32, head & u64::from(u32::MAX), &mut changes);
+        }
+        self.read.0.store(next, Release);
+    }
+}
