@@ -56,6 +56,7 @@ const REMEMBERED_LAUNCHES: usize = 1 << 18;
 #[derive(Debug)]
 pub struct Recorder {
     path: PathBuf,
+    setting: &'static str,
     hasher: RandomState,
     written: Mutex<HashSet<u64>>,
 }
@@ -65,18 +66,24 @@ pub struct Recorder {
 pub fn recorder() -> Option<&'static Recorder> {
     static RECORDER: LazyLock<Option<Recorder>> = LazyLock::new(|| {
         let path = std::env::var_os("WARPFIT_RECORD").filter(|path| !path.is_empty())?;
-        // The program may change its directory later.
-        let path = std::path::absolute(&path).unwrap_or_else(|_| path.into());
-        Some(Recorder { path, hasher: RandomState::new(), written: Mutex::default() })
+        Some(Recorder::new(path.as_ref(), "WARPFIT_RECORD"))
     });
     RECORDER.as_ref()
 }
 
 impl Recorder {
+    /// Errors name the `setting` that gave the path.
+    #[doc(hidden)]
+    pub fn new(path: &Path, setting: &'static str) -> Self {
+        // The program may change its directory later.
+        let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
+        Self { path, setting, hasher: RandomState::new(), written: Mutex::default() }
+    }
+
     /// Appends `query` as a `--batch` line, unless this process already has.
     pub fn write(&self, query: &Query) -> Result<()> {
         let failed = |cause: &dyn std::fmt::Display| {
-            Error::io(format!("WARPFIT_RECORD: cannot write {}: {cause}", self.path.display()))
+            Error::io(format!("{}: cannot write {}: {cause}", self.setting, self.path.display()))
         };
         let line = serde_json::to_string(query).map_err(|error| failed(&error))? + "\n";
         let key = self.hasher.hash_one(&line);

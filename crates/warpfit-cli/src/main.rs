@@ -13,6 +13,7 @@ mod resolve;
 mod selftest;
 mod status;
 mod tune;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -32,6 +33,7 @@ Examples:
   warpfit check --device mi300x --grid 4096 --num-warps 32
   warpfit plan --device mi300x --items 5000000000 --block 256 --indexing stride
   warpfit port trace.json --to mi300x
+  warpfit watch --also mi300x -- python train.py
   warpfit devices h100
 
 Exit status: 0 nothing fails (a repair included); 1 something fails;
@@ -63,6 +65,8 @@ Examples:
     Inspect(inspect::Args),
     /// Would these Triton caches, binaries or traces run on another device?
     Port(port::Args),
+    /// Run any program, and judge every launch that it makes
+    Watch(watch::Args),
     /// Time the four workloads on a live GPU
     Bench(bench::Args),
     /// Find the workloads' fastest variants on a live GPU, and keep them in a table
@@ -87,6 +91,7 @@ fn run(command: Command, out: &mut Output) -> anyhow::Result<Status> {
         Command::Selftest(args) => selftest::run(&args, out),
         Command::Inspect(args) => inspect::run(&args, out),
         Command::Port(args) => port::run(&args, out),
+        Command::Watch(args) => watch::run(&args),
         Command::Bench(args) => bench::run(&args, out),
         Command::Tune(args) => tune::run(&args, out),
     }

@@ -28,6 +28,22 @@ pub struct Args {
     /// The target: a catalogue name, a device file, or live[:N]
     #[arg(long, alias = "device", value_name = "DEVICE")]
     to: String,
+    #[command(flatten)]
+    knowledge: Knowledge,
+    /// List every kernel, replaced ones too
+    #[arg(long)]
+    all: bool,
+    /// Write the report as JSON
+    #[arg(long)]
+    json: bool,
+    /// Write the report as one web page, to FILE or else to stdout
+    #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "-")]
+    html: Option<PathBuf>,
+}
+
+/// What the user says of the kernels. `watch` takes the same.
+#[derive(clap::Args)]
+pub struct Knowledge {
     /// Say whose a kernel is: yours, framework or library. The last match counts
     #[arg(long, value_name = "KERNEL=OWNER", value_parser = parse_owner)]
     owner: Vec<(Pattern, Owner)>,
@@ -43,15 +59,6 @@ pub struct Args {
     /// Switch off a policy rule: threads-per-launch, empty-grid, index-width or contract
     #[arg(long, value_name = "RULE", value_delimiter = ',', value_parser = parse_policy_rule)]
     allow: Vec<Rule>,
-    /// List every kernel, replaced ones too
-    #[arg(long)]
-    all: bool,
-    /// Write the report as JSON
-    #[arg(long)]
-    json: bool,
-    /// Write the report as one web page, to FILE or else to stdout
-    #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "-")]
-    html: Option<PathBuf>,
 }
 
 fn parse_owner(text: &str) -> Result<(Pattern, Owner)> {
@@ -70,7 +77,7 @@ fn parse_policy_rule(text: &str) -> Result<Rule> {
 pub fn run(args: &Args, out: &mut Output) -> Result<Status> {
     let page_file = args.page_file()?;
     let target = resolve::device(&args.to)?;
-    let options = args.options()?;
+    let options = args.knowledge.options()?;
     let evidence = Evidence::from_files(&args.paths, read_input);
     let status = complain(evidence.obstacles());
     if status == Status::BadInput {
@@ -81,10 +88,7 @@ pub fn run(args: &Args, out: &mut Output) -> Result<Status> {
     if let Some(path) = page_file {
         let mut page = Vec::new();
         report.write_html(&mut page)?;
-        // A pipe or a device, such as /dev/stdout, cannot be replaced.
-        let is_stream = path.exists() && !path.is_file();
-        let written = if is_stream { fs::write(path, page) } else { file::replace(path, &page) };
-        written.with_context(|| format!("cannot write {}", path.display()))?;
+        write_file(path, &page)?;
     }
     if args.json {
         out.json(&report)?;
@@ -102,6 +106,13 @@ pub fn run(args: &Args, out: &mut Output) -> Result<Status> {
         Verdict::Unknown => Status::NothingJudged,
         Verdict::Fits | Verdict::Replaced => Status::Passes,
     })
+}
+
+pub fn write_file(path: &Path, bytes: &[u8]) -> Result<()> {
+        // A pipe or a device, such as /dev/stdout, cannot be replaced.
+        let is_stream = path.exists() && !path.is_file();
+        let written = if is_stream { fs::write(path, bytes) } else { file::replace(path, bytes) };
+        written.with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// Prints an error for each file.
@@ -139,8 +150,10 @@ impl Args {
             path => Ok(path),
         }
     }
+}
 
-    fn options(&self) -> Result<Options> {
+impl Knowledge {
+    pub fn options(&self) -> Result<Options> {
         Ok(Options {
             owners: self.owner.clone(),
             triton: self.triton.clone(),

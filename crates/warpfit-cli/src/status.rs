@@ -14,6 +14,8 @@ pub enum Status {
     Passes,
     Fails,
     BadInput,
+    /// That of a watched program.
+    Programs(u8),
 }
 
 impl Status {
@@ -45,6 +47,7 @@ impl From<Status> for ExitCode {
             Status::Fails => 1,
             Status::BadInput => 2,
             Status::NothingJudged => 3,
+            Status::Programs(status) => status,
         })
     }
 }

@@ -48,6 +48,7 @@ impl<'a> Crossing<'a> {
             lanes: None,
             blocks_per_sm: None,
             tensor_memory: None,
+            smem_opt_in: None,
             static_smem: facts.static_smem.filter(|_| keeps_smem),
             max_threads: self.authors_bound(&facts, is_triton),
             required_block: if is_triton { RequiredBlock::Unknown } else { facts.required_block },

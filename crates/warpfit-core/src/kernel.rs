@@ -54,6 +54,9 @@ pub struct Facts {
     /// The largest grid, over all slices, that the code is right for along its offset axes.
     #[doc(hidden)]
     pub max_logical_grid: Option<Dim3>,
+    /// The dynamic shared memory that the kernel is opted in to, where warpfit will not raise that.
+    #[doc(hidden)]
+    pub smem_opt_in: Option<u64>,
 }
 
 impl Facts {

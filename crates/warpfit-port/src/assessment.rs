@@ -78,6 +78,9 @@ pub struct Finding {
     pub launches: u64,
     /// The file, or the call site of a recorded launch.
     pub source: String,
+    /// Where a watched program made the launch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub site: Option<String>,
 }
 
 /// The limit that a kernel's grid meets first as it grows.

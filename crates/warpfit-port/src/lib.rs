@@ -33,6 +33,7 @@ mod parallel;
 mod reading;
 mod repair;
 mod report;
+mod run;
 pub mod style;
 mod text;
 
@@ -43,4 +44,4 @@ pub use options::Options;
 pub use owner::Owner;
 pub use parallel::in_parallel;
 pub use reading::{ShownReading, place_lines, warning_lines};
-pub use report::Report;
+pub use report::{Report, counted};

@@ -29,6 +29,29 @@ pub(crate) struct Assessed<'a> {
 }
 
 impl Options {
+    /// A kernel's owner and whether it is Triton's, given what the evidence says of both. There is
+    /// neither if it is ignored.
+    pub fn classify(
+        &self,
+        stored: &str,
+        name: &Name,
+        owner: Option<Owner>,
+        is_triton: bool,
+    ) -> Option<(Owner, bool)> {
+        let matches = |pattern: &Pattern| pattern.matches(stored, name);
+        if self.ignore.iter().any(matches) {
+            return None;
+        }
+        let guess = Owner::guess(name);
+        let is_inductors = guess == Owner::Framework && name.qualified.starts_with("triton_");
+        let is_triton = is_triton || is_inductors || self.triton.iter().any(matches);
+        let stated =
+            self.owners.iter().rfind(|(pattern, _)| matches(pattern)).map(|(_, owner)| *owner);
+        // No vendor's library is written in Triton, whatever its name.
+        let known = owner.or(is_triton.then_some(Owner::Yours));
+        Some((stated.or(known.filter(|_| !is_inductors)).unwrap_or(guess), is_triton))
+    }
+
     pub(crate) fn assess(&self, target: &Device, evidence: &Evidence) -> Assessed<'_> {
         let planner = &LaunchPlanner::new(target.clone());
         let judge = Judge { planner, sources: &evidence.sources, allowed: &self.allowed };
@@ -39,19 +62,12 @@ impl Options {
             let name = Name::new(stored);
             let matches = |pattern: &Pattern| pattern.matches(stored, &name);
             unmatched.retain(|pattern| !matches(pattern));
-            if self.ignore.iter().any(matches) {
-                ignored.push(stored.clone());
-                continue;
+            match self.classify(stored, &name, kernel.owner, kernel.is_triton) {
+                Some((owner, is_triton)) => {
+                    kernels.push((stored, name, owner, is_triton, kernel));
+                }
+                None => ignored.push(stored.clone()),
             }
-            let guess = Owner::guess(&name);
-            let is_inductors = guess == Owner::Framework && name.qualified.starts_with("triton_");
-            let is_triton = kernel.is_triton || is_inductors || self.triton.iter().any(matches);
-            let stated =
-                self.owners.iter().rfind(|(pattern, _)| matches(pattern)).map(|(_, owner)| *owner);
-            // No vendor's library is written in Triton, whatever its name.
-            let known = kernel.owner.or(is_triton.then_some(Owner::Yours));
-            let owner = stated.or(known.filter(|_| !is_inductors)).unwrap_or(guess);
-            kernels.push((stored, name, owner, is_triton, kernel));
         }
         let kernels = in_parallel(&kernels, |(stored, name, owner, is_triton, kernel)| {
             judge.assess(stored, name, *owner, *is_triton, kernel)

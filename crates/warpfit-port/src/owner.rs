@@ -8,7 +8,7 @@ use wildmatch::WildMatch;
 use crate::names::Name;
 
 /// Whose a kernel is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Owner {
     /// It is launched on the target as it was written.
@@ -67,7 +67,8 @@ impl Owner {
         }
     }
 
-    pub(crate) fn name(self) -> &'static str {
+    /// The word for it.
+    pub fn name(self) -> &'static str {
         match self {
             Self::Yours => "yours",
             Self::Framework => "framework",

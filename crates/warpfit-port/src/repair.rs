@@ -28,6 +28,7 @@ pub fn finding(violation: Violation, is_triton: bool, launches: u64, source: &st
         needs_stride: rule.limits_grid(),
         launches,
         source: source.to_owned(),
+        site: None,
         violation,
     }
 }

@@ -12,9 +12,12 @@ use crate::options::{Assessed, Options};
 use crate::owner::Owner;
 
 /// What becomes of each kernel on the target. It serialises as the JSON report.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Report {
     pub(crate) device: String,
+    /// Every device that a watched program was judged on.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) devices: Vec<String>,
     pub(crate) answer: String,
     pub(crate) launches: u64,
     pub(crate) launches_with_geometry: u64,
@@ -29,7 +32,7 @@ pub struct Report {
     pub(crate) unrelated_files: u64,
     pub(crate) smem_limit: u64,
     #[serde(skip)]
-    lacks_code: bool,
+    pub(crate) lacks_code: bool,
 }
 
 /// `1 kernel`, `1,024 kernels`.
@@ -52,6 +55,7 @@ impl Report {
         let mut report = Self {
             lacks_code: missing_code.is_some(),
             device: target.name().to_owned(),
+            devices: Vec::new(),
             answer: String::new(),
             launches: total(|kernel| kernel.launches),
             launches_with_geometry: total(|kernel| kernel.launches_with_geometry),

@@ -100,7 +100,7 @@ unsafe extern "C" fn logged(_: usize, _level: u32, message: *const c_char, _leng
         guarded(|| {
             // SAFETY: the driver passes a C string.
             let message = unsafe { sys::text(message as usize) };
-            if message.to_ascii_lowercase().contains("dimension") {
+            if message.contains(" Dimensions (") || message.contains("Total threads per block ") {
                 let logged = Logged { message, gpu: cuda::current_gpu(), site: site::here() };
                 state::lock().tell(&Request::Logged(logged));
             }

@@ -23,6 +23,8 @@ impl Query {
             blocks_per_sm,
             resident_clusters,
             max_logical_grid,
+            // It belongs to one process, and `plan` raises it.
+            smem_opt_in: _,
         } = *facts;
         Self {
             registers: registers.map(Count),
@@ -64,6 +66,7 @@ impl Query {
             blocks_per_sm: count(self.blocks_per_sm).or(known.blocks_per_sm),
             resident_clusters: count(self.resident_clusters).or(known.resident_clusters),
             max_logical_grid: size(self.max_logical_grid).or(known.max_logical_grid),
+            smem_opt_in: known.smem_opt_in,
         }
     }
 }

@@ -38,6 +38,8 @@ query! {
     name: String,
     /// Where a recorded launch was made. It is not judged.
     site: String,
+    /// Whose a recorded kernel is, for `port`: `yours`, `framework` or `library`.
+    owner: String,
     /// A catalogue name, or whatever else the caller can resolve.
     device: String,
     /// Extra targets.

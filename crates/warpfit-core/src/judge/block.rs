@@ -75,6 +75,11 @@ impl Case<'_> {
         }
         let total = u128::from(smem) + u128::from(facts.static_smem.unwrap_or(0));
         Breach::Smem.if_above(total, limits.max_smem_per_block, report);
+        if let Some(opt_in) = facts.smem_opt_in
+            && total <= limits.max_smem_per_block.into()
+        {
+            Breach::SmemOptIn.if_above(smem, opt_in, report);
+        }
         if let Some(needed) =
             contract.smem.map(|formula| formula.bytes(saturate(threads), self.lanes))
             && smem < needed

@@ -108,6 +108,9 @@ impl Case<'_> {
                 ),
                 None => format!("{requested} bytes of shared memory; {device} allows {limit}"),
             },
+            Breach::SmemOptIn => format!(
+                "{requested} bytes of dynamic shared memory; the kernel is opted in to {limit}"
+            ),
             Breach::SmemBelowFormula => format!(
                 "{requested} bytes of dynamic shared memory; with this block the kernel needs {limit}"
             ),

@@ -60,6 +60,11 @@ impl Case<'_> {
                     ),
                 }
             }
+            Breach::SmemOptIn => format!(
+                "the device has room: first call cudaFuncSetAttribute(kernel, \
+                 cudaFuncAttributeMaxDynamicSharedMemorySize, {})",
+                fault.requested
+            ),
             Breach::SmemBelowFormula => {
                 format!("request {limit} bytes, or leave the size to the contract")
             }
@@ -123,7 +128,7 @@ impl Case<'_> {
         let fits = |smaller: &Shape| {
             let mut fits = true;
             self.block_faults(smaller, &mut |fault| {
-                fits &= ignores_smem && fault.breach == Breach::Smem
+                fits &= ignores_smem && matches!(fault.breach, Breach::Smem | Breach::SmemOptIn)
             });
             fits
         };

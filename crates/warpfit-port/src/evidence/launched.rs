@@ -18,6 +18,12 @@ pub struct Launched {
     pub site: Option<String>,
     /// Whose the kernel is. Without an owner, it is guessed from the name.
     pub owner: Option<Owner>,
+    /// Whether it is judged as written, since nothing will plan it on the target.
+    pub is_as_written: bool,
+    /// What the caller has to add, such as what the driver answered.
+    pub note: Option<String>,
+    /// Why the kernel cannot be said to fit, whatever the rules find.
+    pub doubt: Option<String>,
     /// In order of preference; never empty.
     pub(crate) variants: Vec<(Kernel, Request)>,
 }
@@ -32,6 +38,9 @@ impl Launched {
             count: 1,
             site: None,
             owner: None,
+            is_as_written: false,
+            note: None,
+            doubt: None,
             variants: vec![(kernel, request)],
         }
     }

@@ -52,8 +52,12 @@ fn launched(query: &Query) -> std::result::Result<Launched, InvalidInput> {
         made_on: query.device.as_deref().and_then(architecture).or(query.arch),
         count: 1,
         site: query.site.clone(),
-        // No vendor's library is launched through warpfit, whatever its name.
-        owner: Some(Owner::Yours),
+        // No vendor's library is launched through warpfit, whatever its name. Only `watch`
+        // states an owner, and what it saw was not planned.
+        owner: query.owner.as_deref().and_then(Owner::named).or(Some(Owner::Yours)),
+        is_as_written: query.owner.is_some(),
+        note: None,
+        doubt: None,
         variants,
     })
 }

@@ -23,7 +23,10 @@ impl Hearing<'_> {
         let mut report = crossing.check(kernel, request);
         self.saw_smem(report.smem().saturating_add(kernel.facts().static_smem.unwrap_or(0)));
         report.undecided().into_iter().for_each(|reason| self.doubt(reason));
-        let plan = report.violations().first().and_then(|_| self.plan(crossing, &variants));
+        seen.what.doubt.iter().for_each(|reason| self.doubt(reason));
+        seen.what.note.iter().for_each(|note| self.note(note));
+        let is_planned = !report.violations().is_empty() && !seen.what.is_as_written;
+        let plan = is_planned.then(|| self.plan(crossing, &variants)).flatten();
         if let Some(plan) = &plan {
             self.note_repairs(plan);
             let (kernel, request) = &variants[plan.variant()];
@@ -41,6 +44,7 @@ impl Hearing<'_> {
             }
             let mut finding = self.finding(violation, seen);
             finding.source = seen.what.site.clone().unwrap_or(finding.source);
+            finding.site = seen.what.site.clone().filter(|_| seen.what.is_as_written);
             self.record(finding, is_forecast);
         }
         if self.result.triton && report.unchecked().contains(Rule::SharedMemory) {

@@ -198,14 +198,14 @@ impl<'a> Hearing<'a> {
         )
     }
 
-    /// Keeps the worst finding of each rule and axis, and counts the launches of all.
+    /// Keeps the worst finding of each rule, axis and site, and counts the launches of all.
     fn record(&mut self, mut finding: Finding, is_forecast: bool) {
         if is_forecast {
             repair::call_it_a_forecast(&mut finding, self.result.owner, self.target);
         }
         let findings =
             if is_forecast { &mut self.result.forecasts } else { &mut self.result.violations };
-        let key = |finding: &Finding| (finding.violation.rule(), finding.violation.axis());
+        let key = |finding: &Finding| (finding.violation.rule(), finding.violation.axis(), finding.site.clone());
         let Some(known) = findings.iter_mut().find(|known| key(known) == key(&finding)) else {
             return findings.push(finding);
         };
@@ -229,7 +229,7 @@ impl<'a> Hearing<'a> {
     }
 }
 
-fn push_new(list: &mut Vec<String>, text: String) {
+pub fn push_new(list: &mut Vec<String>, text: String) {
     if !list.contains(&text) {
         list.push(text);
     }

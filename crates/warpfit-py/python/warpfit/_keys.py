@@ -13,6 +13,7 @@ Words = str | Sequence[str] | None
 class Keys(TypedDict, total=False):
     name: str | None
     site: str | None
+    owner: str | None
     grid: Size
     items: Size
     items_per_thread: Size
