@@ -109,10 +109,10 @@ pub fn run(args: &Args, out: &mut Output) -> Result<Status> {
 }
 
 pub fn write_file(path: &Path, bytes: &[u8]) -> Result<()> {
-        // A pipe or a device, such as /dev/stdout, cannot be replaced.
-        let is_stream = path.exists() && !path.is_file();
-        let written = if is_stream { fs::write(path, bytes) } else { file::replace(path, bytes) };
-        written.with_context(|| format!("cannot write {}", path.display()))
+    // A pipe or a device, such as /dev/stdout, cannot be replaced.
+    let is_stream = path.exists() && !path.is_file();
+    let written = if is_stream { fs::write(path, bytes) } else { file::replace(path, bytes) };
+    written.with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// Prints an error for each file.

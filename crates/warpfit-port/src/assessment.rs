@@ -94,10 +94,12 @@ pub struct Nearest {
 impl Assessment {
     /// The findings to show: one that only repeats another in other words is left out.
     pub fn distinct(findings: &[Finding]) -> impl Iterator<Item = &Finding> {
-        let has = |rule| findings.iter().any(|finding| finding.violation.rule() == rule);
+        let has = |rule, beside: &Finding| {
+            findings.iter().any(|own| own.violation.rule() == rule && own.site == beside.site)
+        };
         findings.iter().filter(move |finding| match finding.violation.rule() {
-            Rule::LaunchBounds | Rule::BlockDim => !has(Rule::ThreadsPerBlock),
-            Rule::ThreadsPerLaunch => !has(Rule::ThreadsPerAxis),
+            Rule::LaunchBounds | Rule::BlockDim => !has(Rule::ThreadsPerBlock, finding),
+            Rule::ThreadsPerLaunch => !has(Rule::ThreadsPerAxis, finding),
             _ => true,
         })
     }

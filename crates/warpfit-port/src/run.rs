@@ -9,9 +9,9 @@ use crate::assessment::{Assessment, Verdict};
 use crate::judge::push_new;
 use crate::names::printable;
 use crate::report::{Report, counted};
-use crate::style::{ERROR, HEADING};
+use crate::style::{ERROR, HEADING, WARNING};
 
-/// How many failing kernels a summary lists.
+/// How many failing kernels a summary lists, and how many undecided ones.
 const FAILURES: usize = 10;
 
 impl Report {
@@ -48,7 +48,8 @@ impl Report {
             }
         }
         whole.kernels.sort_by_cached_key(Assessment::rank);
-        whole.answer = if whole.launches == 0 { "No launch was seen".into() } else { answers.join(". ") };
+        whole.answer =
+            if whole.launches == 0 { "No launch was seen".into() } else { answers.join(". ") };
         whole
     }
 
@@ -58,22 +59,50 @@ impl Report {
     /// Those of `out`.
     pub fn write_summary(&self, out: &mut dyn Write) -> io::Result<()> {
         let counts = Verdict::ALL.into_iter().filter(|&verdict| self.count(verdict) > 0);
-        let counts: Vec<_> = counts.map(|own| format!("{}: {}", own.name(), self.count(own))).collect();
-        let counts = if counts.len() > 1 { format!(" ({})", counts.join(", ")) } else { String::new() };
+        let counts: Vec<_> =
+            counts.map(|own| format!("{}: {}", own.name(), self.count(own))).collect();
+        let counts =
+            if counts.len() > 1 { format!(" ({})", counts.join(", ")) } else { String::new() };
         writeln!(out, "  {HEADING}{}{HEADING:#}{counts}", self.answer)?;
         for kernel in self.with(Verdict::Fails).take(FAILURES) {
-            writeln!(out, "    {ERROR}fails{ERROR:#} {} ({})", kernel.short_name, kernel.caption())?;
+            writeln!(
+                out,
+                "    {ERROR}fails{ERROR:#} {} ({})",
+                kernel.short_name,
+                kernel.caption()
+            )?;
+            let mut lines = Vec::new();
             for finding in Assessment::distinct(&kernel.violations) {
-                let rule = finding.violation.rule();
-                writeln!(out, "      {rule} at {}", finding.place())?;
+                push_new(
+                    &mut lines,
+                    format!("{} at {}", finding.violation.rule(), finding.place()),
+                );
             }
-            kernel.notes.iter().try_for_each(|note| writeln!(out, "      {}", printable(note)))?;
+            lines.iter().try_for_each(|line| writeln!(out, "      {line}"))?;
+            kernel
+                .notes
+                .iter()
+                .chain(&kernel.undecided)
+                .try_for_each(|note| writeln!(out, "      {}", printable(note)))?;
         }
         if let more @ 1.. = self.count(Verdict::Fails).saturating_sub(FAILURES) {
             writeln!(out, "    … and {}", counted(more, "more", "more"))?;
         }
-        let mut fitting = self.with(Verdict::Fits).filter_map(|own| Some((own, own.headroom?)));
-        if let Some((kernel, nearest)) = fitting.find(|(_, nearest)| !nearest.looks_clamped()) {
+        for kernel in self.with(Verdict::Unknown).take(FAILURES) {
+            let forecasts = kernel.forecasts.iter().map(|own| own.violation.as_forecast().message);
+            let reason = forecasts.chain(kernel.undecided.clone()).next().unwrap_or_default();
+            writeln!(
+                out,
+                "    {WARNING}unknown{WARNING:#} {}: {}",
+                kernel.short_name,
+                printable(&reason)
+            )?;
+        }
+        let fitting = self.with(Verdict::Fits).filter_map(|own| Some((own, own.headroom?)));
+        let growing = fitting.filter(|(_, nearest)| !nearest.looks_clamped());
+        if let Some((kernel, nearest)) =
+            growing.min_by(|a, b| a.1.multiple.total_cmp(&b.1.multiple))
+        {
             let (times, limit) = (nearest.times(), nearest.describe());
             writeln!(out, "    least headroom: {times} for {}, {limit}", kernel.short_name)?;
         }
@@ -99,9 +128,11 @@ impl Assessment {
         // An index wraps alike on every device.
         let wraps = self.violations.iter().any(|own| own.violation.rule() == Rule::IndexWidth);
         let is_new = |rule| has_other_launches || !wraps || rule != Rule::IndexWidth;
-        self.violations.extend(other.violations.into_iter().filter(|own| is_new(own.violation.rule())));
+        self.violations
+            .extend(other.violations.into_iter().filter(|own| is_new(own.violation.rule())));
         self.forecasts.extend(other.forecasts);
-        let warnings: Vec<_> = other.warnings.into_iter().filter(|own| !self.warnings.contains(own)).collect();
+        let warnings: Vec<_> =
+            other.warnings.into_iter().filter(|own| !self.warnings.contains(own)).collect();
         self.warnings.extend(warnings);
         other.undecided.into_iter().for_each(|text| push_new(&mut self.undecided, text));
         other.notes.into_iter().for_each(|text| push_new(&mut self.notes, text));

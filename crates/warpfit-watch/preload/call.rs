@@ -38,7 +38,9 @@ impl Call {
 #[inline]
 unsafe fn invoke(function: usize, &[a, b, c, d, e, f, g, h, i, j, k, l, m, n]: &Words) -> W {
     // SAFETY: the caller vouches for the function and its words.
-    unsafe { std::mem::transmute::<W, Function>(function)(a, b, c, d, e, f, g, h, i, j, k, l, m, n) }
+    unsafe {
+        std::mem::transmute::<W, Function>(function)(a, b, c, d, e, f, g, h, i, j, k, l, m, n)
+    }
 }
 
 /// A function that the library calls on its own account, if the vendor has it.

@@ -118,7 +118,7 @@ impl Vendor for Handle {
             static_smem: attribute(function, SHARED_SIZE_BYTES),
             max_threads: attribute(function, MAX_THREADS_PER_BLOCK),
             cluster: cluster.flatten().filter(|&blocks| blocks != 0).collect(),
-            hiding_runtime: cudart::hiding_runtime(),
+            old_runtime: cudart::old_runtime(),
             ..wire::Function::default()
         };
         (told, module)
@@ -148,11 +148,14 @@ pub unsafe fn tell(shape: &Shape, refusal: Option<(u32, String)>) {
             status,
             name,
             opt_in: attribute(function, MAX_DYNAMIC_SHARED_SIZE_BYTES),
-            has_portable_clusters: attribute(function, NON_PORTABLE_CLUSTER_SIZE_ALLOWED) == Some(0),
+            has_portable_clusters: attribute(function, NON_PORTABLE_CLUSTER_SIZE_ALLOWED)
+                == Some(0),
         }
     });
     // SAFETY: the caller's promise.
-    unsafe { launch::tell((shape.function, context.flatten().unwrap_or(0)), shape, refusal, &handle) }
+    unsafe {
+        launch::tell((shape.function, context.flatten().unwrap_or(0)), shape, refusal, &handle)
+    }
 }
 
 pub unsafe fn launch<F: Form>(call: &Call) -> u32 {
@@ -184,7 +187,8 @@ pub unsafe fn get_proc_address(call: &Call) -> u32 {
     if status == 0 {
         // SAFETY: the driver has read the name and written the result.
         guarded(|| unsafe {
-            cudart::note_version(version as u32);
+            THREAD
+                .with(|thread| thread.newest_asked_for.update(|newest| newest.max(version as u32)));
             // The other functions' versions agree in all that is read of them.
             match &*sys::text(name) {
                 "cuGraphAddNode" if version as u32 >= WITH_EDGE_DATA => {

@@ -1,20 +1,21 @@
 //! CUDA's runtime, which before release 13 refuses some launches without telling the driver.
 
 use std::ffi::c_char;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use crate::call::{Call, Query, guarded, queries};
 use crate::launch::THREAD;
 use crate::objects::{self, ByAddress, Object};
 use crate::shapes::{Form, Shape};
 use crate::sys::{self, out};
-use crate::wire::{Logged, Request};
+use crate::wire::{Logged, OldRuntime, Request};
 use crate::{cuda, site, state};
 
 /// The first release that asks the driver for its functions by version.
 const ASKS_BY_VERSION: u32 = 11_030;
-const LOGS_REFUSALS: u32 = 12_090;
+/// The runtime of 12.9 asks for nothing newer than that of 12.8.
+const MAY_LOG: u32 = 12_080;
 const PASSES_ALL_ON: u32 = 13_000;
 
 /// `cudaErrorInvalidValue` and `cudaErrorInvalidConfiguration`.
@@ -52,44 +53,39 @@ unsafe fn refused(call: &Call, shape: Shape, status: u32) {
     }
 }
 
-/// The newest function that each object with a runtime linked into it has asked the driver for.
-static RELEASES: ByAddress<AtomicU32> = ByAddress::new();
+/// For each object with a runtime linked into it, the newest function that it asked the driver for.
+static RELEASES: ByAddress<u32> = ByAddress::new();
 static IS_LISTENING: AtomicBool = AtomicBool::new(false);
 
-pub fn note_version(version: u32) -> Option<()> {
-    let caller = Some(version).filter(|&version| version >= ASKS_BY_VERSION).and_then(|_| site::caller())?;
-    let release = RELEASES.get(caller).or_else(|| {
-        let object = Object::holding(caller).filter(|own| !own.file_name().starts_with(b"libcudart"))?;
-        Some(RELEASES.add(object.extent, AtomicU32::new(0)))
-    });
-    release?.fetch_max(version, Relaxed);
-    Some(())
+/// The caller's own runtime, if that refuses launches by itself.
+pub fn old_runtime() -> Option<OldRuntime> {
+    let release = *RELEASES.get(site::caller()?).filter(|&&release| release < PASSES_ALL_ON)?;
+    Some(OldRuntime { release: release.into(), is_log_heard: IS_LISTENING.load(Relaxed).into() })
 }
 
-fn callers_release() -> Option<u32> {
-    Some(RELEASES.get(site::caller()?)?.load(Relaxed)).filter(|&release| release < PASSES_ALL_ON)
-}
-
-/// The release of the caller's own runtime, if launches that it refuses go unseen.
-pub fn hiding_runtime() -> Option<u64> {
-    let is_heard = |&release: &u32| release >= LOGS_REFUSALS && IS_LISTENING.load(Relaxed);
-    callers_release().filter(|release| !is_heard(release)).map(u64::from)
-}
-
-/// A static runtime cannot be wrapped, but that of 12.9 writes its refusals to the driver's log.
+/// A runtime asks for all of its functions, and then calls this one. A static one cannot be
+/// wrapped, but that of 12.9 writes its refusals to the driver's log.
 pub unsafe fn init_driver(call: &Call) -> u32 {
-    let status = call.forward();
+    let (release, status) = (THREAD.with(|thread| thread.newest_asked_for.take()), call.forward());
     guarded(|| {
-        let register = callers_release()
-            .filter(|&release| status == 0 && release >= LOGS_REFUSALS)
-            .map(|_| Query::find(cuda::library(), c"cuLogsRegisterCallback"));
-        if let Some(register) = register.filter(|own| own.exists() && !IS_LISTENING.swap(true, Relaxed)) {
-            // SAFETY: the callback has the signature that it takes, and it writes one handle.
-            let is_registered = unsafe { register.succeeds([logged as *const () as usize, 0, out(&mut 0_usize)]) };
-            IS_LISTENING.store(is_registered, Relaxed);
+        let caller = (release >= ASKS_BY_VERSION).then(site::caller)??;
+        let object = Object::holding(caller).filter(|_| RELEASES.get(caller).is_none())?;
+        if !object.file_name().starts_with(b"libcudart") {
+            RELEASES.add(object.extent, release);
+            (status == 0 && (MAY_LOG..PASSES_ALL_ON).contains(&release)).then(listen);
         }
+        Some(())
     });
     status
+}
+
+fn listen() {
+    let register = Query::find(cuda::library(), c"cuLogsRegisterCallback");
+    if register.exists() && !IS_LISTENING.swap(true, Relaxed) {
+        let (callback, mut handle) = (logged as *const () as usize, 0_usize);
+        // SAFETY: the callback has the signature that it takes, and it writes one handle.
+        IS_LISTENING.store(unsafe { register.succeeds([callback, 0, out(&mut handle)]) }, Relaxed);
+    }
 }
 
 unsafe extern "C" fn logged(_: usize, _level: u32, message: *const c_char, _length: usize) {

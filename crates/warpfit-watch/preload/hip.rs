@@ -42,7 +42,8 @@ impl Api {
         KNOWN.get(function).unwrap_or_else(|| {
             let is_runtime = |&library: &usize| objects::find(library, c"hipGetDevice").is_some();
             let any = || Object::all().iter().find_map(|own| own.find(c"hipGetDevice"));
-            let library = objects::pin(function).filter(is_runtime).or_else(|| objects::pin(any()?));
+            let library =
+                objects::pin(function).filter(is_runtime).or_else(|| objects::pin(any()?));
             KNOWN.add(function..function + 1, Self::of(library))
         })
     }
@@ -74,7 +75,10 @@ impl Api {
             if Object::holding(function).is_some() {
                 let own = self.hipFuncGetAttributes.get::<Attributes>(function, 0)?;
                 let name = sys::text(self.hipKernelNameRefByPtr.value([function, 0])?);
-                return Some((name, [own.registers.into(), own.static_smem, own.max_threads.into()]));
+                return Some((
+                    name,
+                    [own.registers.into(), own.static_smem, own.max_threads.into()],
+                ));
             }
             let [a, b, c] = ATTRIBUTES.map(|id| self.hipFuncGetAttribute.get::<u32>(id, function));
             let attributes = [a?, b?, c?].map(u64::from);
@@ -92,7 +96,8 @@ struct Loaded {
 impl Vendor for Loaded {
     fn describe(&self) -> (wire::Function, Option<usize>) {
         let mut told = wire::Function { gpu: self.api.gpu(self.device), ..Default::default() };
-        let known = Some(self.function).filter(|&own| own != 0).and_then(|own| self.api.function(own));
+        let known =
+            Some(self.function).filter(|&own| own != 0).and_then(|own| self.api.function(own));
         if let Some((name, attributes)) = known {
             told.name = name;
             [told.registers, told.static_smem, told.max_threads] = attributes.map(Some);

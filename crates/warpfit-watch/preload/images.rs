@@ -178,7 +178,8 @@ unsafe fn adopt(call: &Call, name: usize, is_kernel: bool) -> u32 {
     unsafe {
         on_success(call, |handle| {
             let (mut state, whole) = (state::lock(), call.words[1]);
-            let mut part = state.images.part(whole).unwrap_or(Part { root: whole, ..Part::default() });
+            let mut part =
+                state.images.part(whole).unwrap_or(Part { root: whole, ..Part::default() });
             part.is_kernel = is_kernel;
             if name != 0 {
                 part.name = sys::text(name);

@@ -5,11 +5,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crate::call::{Call, guarded};
 use crate::shapes::Shape;
+use crate::site;
 use crate::state::{self, Key, State};
 use crate::sys::read;
 use crate::wire::ring::event;
 use crate::wire::{self, Bytes, Input, Reply, Request, Site, Zone, flag, word};
-use crate::site;
 
 const MAX_ZONES: usize = 16;
 
@@ -21,6 +21,8 @@ pub struct Function {
     inputs: Vec<(Input, Option<usize>)>,
     /// The words of the last launch in the ring.
     last: Vec<u64>,
+    /// Whether that lay in a zone with no end, so that a repeat of it needs no search.
+    may_repeat: bool,
     /// The newest first.
     zones: Vec<Zone>,
 }
@@ -33,6 +35,8 @@ pub struct Thread {
     pub is_in_runtime: Cell<bool>,
     /// The launch to come, or the one running, was written `<<<>>>`.
     pub has_chevrons: Cell<bool>,
+    /// The highest version passed to `cuGetProcAddress` since the last `cuInit`.
+    pub newest_asked_for: Cell<u32>,
     /// The function whose refusal is the runtime's last error, which nobody has read.
     unread: Cell<Option<Key>>,
 }
@@ -43,6 +47,7 @@ thread_local! {
             is_launching: Cell::new(false),
             is_in_runtime: Cell::new(false),
             has_chevrons: Cell::new(false),
+            newest_asked_for: Cell::new(0),
             unread: Cell::new(None),
         }
     };
@@ -72,7 +77,8 @@ pub struct Refusal {
 pub fn introduce(key: Key, vendor: &dyn Vendor) -> Option<()> {
     let part = {
         let state = state::lock();
-        (state.is_watching() && !state.functions.contains_key(&key)).then(|| state.images.part(key.0))?
+        (state.is_watching() && !state.functions.contains_key(&key))
+            .then(|| state.images.part(key.0))?
     };
     let (mut told, module) = vendor.describe();
     told.frames = site::frames();
@@ -90,18 +96,32 @@ pub fn introduce(key: Key, vendor: &dyn Vendor) -> Option<()> {
         }
         (told.id, told.unloaded) = (state.next_id(), std::mem::take(&mut state.images.unloaded));
         let has_code = told.code.is_some();
-        match state.ask(&Request::Function(wire::Function { code: told.code.take(), ..told.clone() }))? {
+        match state
+            .ask(&Request::Function(wire::Function { code: told.code.take(), ..told.clone() }))?
+        {
             Reply::Inputs(inputs) => break inputs,
             Reply::NeedCode if !has_code => {
                 drop(state);
-                told.code = Some(Bytes(code.as_ref().and_then(|code| code.bytes()).unwrap_or_default()));
+                told.code =
+                    Some(Bytes(code.as_ref().and_then(|code| code.bytes()).unwrap_or_default()));
                 state = state::lock();
             }
             _ => return None,
         }
     };
-    let (last, unplaced) = (vec![0; word::INPUTS + inputs.len()], inputs.iter().map(|own| (own.clone(), None)));
-    state.add(key, Function { id: told.id, root, inputs: unplaced.collect(), last, zones: Vec::new() });
+    let (last, unplaced) =
+        (vec![0; word::INPUTS + inputs.len()], inputs.iter().map(|own| (own.clone(), None)));
+    state.add(
+        key,
+        Function {
+            id: told.id,
+            root,
+            inputs: unplaced.collect(),
+            last,
+            may_repeat: false,
+            zones: Vec::new(),
+        },
+    );
     drop(state);
     let offsets: Vec<_> = inputs.iter().map(|own| vendor.parameter_offset(own.parameter)).collect();
     let mut state = state::lock();
@@ -120,7 +140,8 @@ unsafe fn bits(shape: &Shape, (input, packed_at): &(Input, Option<usize>)) -> Op
         let parameter = if shape.arguments != 0 {
             read(shape.arguments, 8 * input.parameter as usize)?
         } else {
-            let keys = (0..).step_by(16).map_while(|at| Some((at, read::<usize>(shape.extra, at)?)));
+            let keys =
+                (0..).step_by(16).map_while(|at| Some((at, read::<usize>(shape.extra, at)?)));
             let (at, _) = keys.take_while(|&(_, key)| key != 0).find(|&(_, key)| key == BUFFER)?;
             read::<usize>(shape.extra, at + 8)? + (*packed_at)?
         };
@@ -141,7 +162,9 @@ unsafe fn bits(shape: &Shape, (input, packed_at): &(Input, Option<usize>)) -> Op
 #[inline]
 pub unsafe fn tell(key: Key, shape: &Shape, refusal: Option<Refusal>, vendor: &dyn Vendor) {
     let mut words = [0; word::MOST];
-    for (at, axes) in [(word::GRID, shape.grid), (word::BLOCK, shape.block), (word::CLUSTER, shape.cluster)] {
+    for (at, axes) in
+        [(word::GRID, shape.grid), (word::BLOCK, shape.block), (word::CLUSTER, shape.cluster)]
+    {
         words[at..at + 3].copy_from_slice(&axes.map(u64::from));
     }
     words[word::SMEM] = shape.smem;
@@ -165,13 +188,22 @@ pub unsafe fn tell(key: Key, shape: &Shape, refusal: Option<Refusal>, vendor: &d
         }
         let ring = link.ring();
         let is_current = ring.epoch.0.load(Relaxed) == *epoch && site.is_none();
+        if is_current && function.may_repeat && *words == *function.last {
+            return ring.push(event::LAUNCH, function.id, &[], &mut []);
+        }
         let zone = function.zones.iter_mut().find(|zone| zone.holds(words));
         if let Some(zone) = zone.filter(|zone| is_current && zone.launches > 0) {
-            zone.launches -= 1;
+            function.may_repeat = zone.launches == u64::MAX;
+            zone.launches -= u64::from(!function.may_repeat);
             return ring.push(event::LAUNCH, function.id, words, &mut function.last);
         }
         let error = refusal.as_ref().map(|refusal| refusal.name.clone()).unwrap_or_default();
-        let launch = wire::Launch { function: function.id, words: words.to_vec(), error, site: site.clone() };
+        let launch = wire::Launch {
+            function: function.id,
+            words: words.to_vec(),
+            error,
+            site: site.clone(),
+        };
         match ask(&mut state, key, launch) {
             Some(Reply::NeedSite) => {
                 drop(state);
@@ -200,7 +232,10 @@ fn ask(state: &mut State, key: Key, launch: wire::Launch) -> Option<Reply> {
     state.check_link();
     let epoch = state.link.as_ref()?.ring().epoch.0.load(Relaxed);
     if std::mem::replace(&mut state.epoch, epoch) != epoch {
-        state.functions.values_mut().for_each(|function| function.zones.clear());
+        state
+            .functions
+            .values_mut()
+            .for_each(|own| (own.zones, own.may_repeat) = (Vec::new(), false));
     }
     let reply = state.ask(&Request::Launch(launch))?;
     if let Reply::Zone(zone) = &reply {

@@ -39,7 +39,7 @@ impl Link {
         let (inode, memory) = (inode(&socket)?, receive_descriptor(&socket)?);
         let (size, how) = (size_of::<Ring>(), sys::PROT_READ_WRITE);
         // SAFETY: a new mapping touches nothing.
-        match unsafe { sys::mmap(0, size, how, sys::MAP_SHARED, memory.as_raw_fd(), 0) } {
+        match unsafe { sys::mmap(0, size, how, sys::MAP_SHARED_POPULATE, memory.as_raw_fd(), 0) } {
             usize::MAX => Err(io::Error::last_os_error()),
             ring => Ok(Self { socket: ManuallyDrop::new(socket), inode, ring }),
         }
@@ -61,7 +61,9 @@ impl Link {
         let mut rest = &*bytes;
         while !rest.is_empty() {
             // SAFETY: it reads the slice. The flag spares the program a SIGPIPE.
-            let sent = retry(|| unsafe { sys::send(socket, rest.as_ptr(), rest.len(), sys::MSG_NOSIGNAL) })?;
+            let sent = retry(|| unsafe {
+                sys::send(socket, rest.as_ptr(), rest.len(), sys::MSG_NOSIGNAL)
+            })?;
             rest = &rest[sent..];
         }
         Reply::receive(&*self.socket)

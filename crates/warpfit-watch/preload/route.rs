@@ -91,7 +91,8 @@ unsafe fn look_up([handle, name]: &mut [usize; 2], caller: usize) -> Option<usiz
     if found == 0 || !is_own(found) {
         return Some(wrap(number, found));
     }
-    let real = definition(HOOKS[number].name, Object::holding(caller).filter(|_| *handle == RTLD_DEFAULT));
+    let real =
+        definition(HOOKS[number].name, Object::holding(caller).filter(|_| *handle == RTLD_DEFAULT));
     if real.is_none() {
         // Only our export has the name, so the program must be told that nothing has.
         // SAFETY: as above; no object after this one defines it.

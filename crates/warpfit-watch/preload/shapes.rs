@@ -91,7 +91,8 @@ impl Form for DriverConfig {
         unsafe {
             let (grid, block) = (read(config, 0)?, read(config, 12)?);
             let smem = read::<u32>(config, 24)?.into();
-            let mut shape = Shape { function, grid, block, smem, arguments, extra, ..Shape::default() };
+            let mut shape =
+                Shape { function, grid, block, smem, arguments, extra, ..Shape::default() };
             let (list, count) = (read::<usize>(config, 40)?, read::<u32>(config, 48)?);
             for at in (0..count as usize).map(|index| index * ATTRIBUTE_BYTES) {
                 match read(list, at)? {
@@ -111,7 +112,9 @@ pub struct RuntimeConfig;
 impl Form for RuntimeConfig {
     unsafe fn shape(words: &Words) -> Option<Shape> {
         // SAFETY: as said.
-        unsafe { Some(Shape { smem: read(words[0], 24)?, extra: 0, ..DriverConfig::shape(words)? }) }
+        unsafe {
+            Some(Shape { smem: read(words[0], 24)?, extra: 0, ..DriverConfig::shape(words)? })
+        }
     }
 }
 

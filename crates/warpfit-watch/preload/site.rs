@@ -23,7 +23,9 @@ fn calls(most: usize) -> Vec<usize> {
     unsafe extern "C" fn step(context: usize, visit: *mut c_void) -> c_int {
         const END_OF_STACK: c_int = 5;
         // SAFETY: both are live for the call, and `visit` is what is passed below.
-        let is_done = unsafe { (*visit.cast::<&mut dyn FnMut(usize) -> bool>())(sys::_Unwind_GetIP(context)) };
+        let is_done = unsafe {
+            (*visit.cast::<&mut dyn FnMut(usize) -> bool>())(sys::_Unwind_GetIP(context))
+        };
         if is_done { END_OF_STACK } else { 0 }
     }
     let (own, mut calls) = (Object::own().map_or(0..0, |own| own.extent), Vec::new());

@@ -33,22 +33,33 @@ impl Folder {
     pub fn create() -> io::Result<Self> {
         let named = ["TMPDIR", "XDG_RUNTIME_DIR"].into_iter().filter_map(env::var_os);
         let mut causes = Vec::new();
-        for parent in named.chain(["/tmp", "/dev/shm", "/var/tmp"].map(Into::into)).map(PathBuf::from) {
+        for parent in
+            named.chain(["/tmp", "/dev/shm", "/var/tmp"].map(Into::into)).map(PathBuf::from)
+        {
             match Self::create_in(&parent) {
                 Ok(folder) => return Ok(folder),
                 Err(error) => causes.push(format!("{}: {error}", parent.display())),
             }
         }
-        Err(io::Error::other(format!("no temporary folder will do; set TMPDIR ({})", causes.join("; "))))
+        Err(io::Error::other(format!(
+            "no temporary folder will do; set TMPDIR ({})",
+            causes.join("; ")
+        )))
     }
 
     fn create_in(parent: &Path) -> io::Result<Self> {
         let parent = parent.canonicalize()?;
-        if parent.as_os_str().as_bytes().iter().any(|byte| SEPARATORS.contains(byte) || *byte == b'$') {
+        if parent
+            .as_os_str()
+            .as_bytes()
+            .iter()
+            .any(|byte| SEPARATORS.contains(byte) || *byte == b'$')
+        {
             return Err(io::Error::other("LD_PRELOAD cannot name it"));
         }
         let private = Permissions::from_mode(0o700);
-        let folder = tempfile::Builder::new().prefix("warpfit-").permissions(private).tempdir_in(parent)?;
+        let folder =
+            tempfile::Builder::new().prefix("warpfit-").permissions(private).tempdir_in(parent)?;
         let listener = UnixListener::bind(folder.path().join(SOCKET))?;
         listener.set_nonblocking(true)?;
         let path = folder.path().join(NAME);

@@ -108,7 +108,8 @@ fn send_descriptor(socket: &UnixStream, file: &File) -> io::Result<()> {
     let sent = unsafe {
         let mut message: libc::msghdr = mem::zeroed();
         (message.msg_iov, message.msg_iovlen) = (&raw mut piece, 1);
-        (message.msg_control, message.msg_controllen) = ((&raw mut control).cast(), size_of::<Control>());
+        (message.msg_control, message.msg_controllen) =
+            ((&raw mut control).cast(), size_of::<Control>());
         libc::sendmsg(socket.as_raw_fd(), &raw const message, libc::MSG_NOSIGNAL)
     };
     if sent == 1 { Ok(()) } else { Err(io::Error::last_os_error()) }

@@ -10,8 +10,8 @@ use crate::peer::Peer;
 use crate::signals::Signals;
 use crate::{Ended, Observer};
 
-/// How often the rings are read. One holds the launches of several such periods.
-const PERIOD_MS: i32 = 10;
+/// How often the rings are read. One holds the launches of a few such periods.
+const PERIOD_MS: i32 = 20;
 
 pub fn run<O: Observer>(mut program: Command, observer: &mut O) -> io::Result<Ended> {
     let mut signals = Signals::take(&mut program)?;
@@ -19,7 +19,14 @@ pub fn run<O: Observer>(mut program: Command, observer: &mut O) -> io::Result<En
     // AddressSanitizer refuses to start behind another library. The user's own options come last.
     let mut sanitizer = std::ffi::OsString::from("verify_asan_link_order=0");
     env::var_os("ASAN_OPTIONS").iter().for_each(|own| sanitizer.extend([":".as_ref(), &**own]));
-    let mut child = program.env("LD_PRELOAD", folder.preload()).env("ASAN_OPTIONS", sanitizer).spawn()?;
+    let mut child =
+        program.env("LD_PRELOAD", folder.preload()).env("ASAN_OPTIONS", sanitizer).spawn()?;
+
+    // On waking, this process must not take the core from a thread that launches.
+    // SAFETY: it reads the struct.
+    unsafe {
+        libc::sched_setscheduler(0, libc::SCHED_BATCH, &libc::sched_param { sched_priority: 0 })
+    };
 
     let (mut peers, mut lost) = (Vec::<Peer<O::Process>>::new(), 0);
     loop {

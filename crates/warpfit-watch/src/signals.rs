@@ -14,7 +14,8 @@ pub struct Signals(pub File);
 impl Signals {
     /// Blocks them here, and has `program` undo that.
     pub fn take(program: &mut Command) -> io::Result<Self> {
-        let plain = [SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH];
+        let plain =
+            [SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH];
         // SAFETY: zeros are an empty set, the descriptor is new, and the closure makes only calls
         // that are allowed after a fork.
         unsafe {
@@ -47,8 +48,10 @@ impl Signals {
             // A terminal signals the whole group, apart from a hang-up to the leader of its session.
             // SAFETY: these calls take only integers.
             unsafe {
-                let is_ours_alone = signal == SIGALRM || signal == SIGHUP && libc::getsid(0) == libc::getpid();
-                let has_it = sent.ssi_code == libc::SI_KERNEL && !is_ours_alone || sent.ssi_pid == child.id();
+                let is_ours_alone =
+                    signal == SIGALRM || signal == SIGHUP && libc::getsid(0) == libc::getpid();
+                let has_it = sent.ssi_code == libc::SI_KERNEL && !is_ours_alone
+                    || sent.ssi_pid == child.id();
                 if signal != SIGCHLD && !has_it {
                     libc::kill(child.id().cast_signed(), signal);
                 }

@@ -5,8 +5,9 @@ use std::ffi::{c_int, c_uint};
 use serde_json::json;
 
 use crate::h200::{self, Shape, limit, product};
+use crate::library;
 use crate::pointers::{In, Out};
-use crate::state::{Driver, Handle, Node, log};
+use crate::state::{Driver, Handle, Node, is_logging, log};
 use crate::status::*;
 
 /// `CUlaunchConfig`.
@@ -64,6 +65,17 @@ type Arguments = In<In<u8>>;
 /// Pairs of a key and a pointer, up to a key of 0.
 type Extra = In<[In<u8>; 2]>;
 
+/// `CUDA_KERNEL_NODE_PARAMS`.
+#[repr(C)]
+struct NodeParameters {
+    function: Handle,
+    grid: [c_uint; 3],
+    block: [c_uint; 3],
+    smem: c_uint,
+    arguments: Arguments,
+    extra: Extra,
+}
+
 impl Driver {
     fn launch(
         &mut self,
@@ -73,8 +85,19 @@ impl Driver {
         arguments: &Arguments,
         extra: Option<&Extra>,
     ) -> Result {
-        let context = self.context()?;
         self.stream(stream)?;
+        let node = self.admit(handle, shape, arguments, extra)?;
+        self.enqueue(stream, node)
+    }
+
+    fn admit(
+        &mut self,
+        handle: Handle,
+        shape: Shape,
+        arguments: &Arguments,
+        extra: Option<&Extra>,
+    ) -> Result<Node> {
+        let (context, handle) = (self.context()?, library::function(handle));
         let gpu = self.contexts.get(context)?.device;
         let function = self.functions.get(handle)?;
         let parameters = &function.entry.parameters;
@@ -93,23 +116,26 @@ impl Driver {
                     each.map(|(value, bytes)| value.values(bytes.len())).collect::<Result<Vec<_>>>()
                 }
             });
-        let line = json!({
-            "event": "launch",
-            "kernel": function.entry.name.to_string_lossy(),
-            "gpu": gpu,
-            "grid": shape.grid,
-            "block": shape.block,
-            "smem": shape.smem,
-            "cluster": shape.cluster,
-            "cooperative": shape.cooperative,
-            "arguments": accepted.as_deref().unwrap_or_default(),
-            "status": accepted.as_ref().err().unwrap_or(&0),
-        });
+        let describe = || {
+            json!({
+                "event": "launch",
+                "kernel": function.entry.name.to_string_lossy(),
+                "gpu": gpu,
+                "grid": shape.grid,
+                "block": shape.block,
+                "smem": shape.smem,
+                "cluster": shape.cluster,
+                "cooperative": shape.cooperative,
+                "arguments": accepted.as_deref().unwrap_or_default(),
+                "status": accepted.as_ref().err().unwrap_or(&0),
+            })
+        };
+        let line = if is_logging() { describe() } else { Default::default() };
         if let Err(code) = accepted {
             log(&line);
             return Err(code);
         }
-        self.enqueue(stream, Node { function: handle, line })
+        Ok(Node { function: handle, line })
     }
 
     /// Adds a launch to the stream's capture, or else "runs" it.
@@ -153,6 +179,16 @@ exports! {
     ) {
         let config = config.value()?;
         driver.launch(function, config.shape()?, config.stream, &arguments, Some(&extra))
+    }
+
+    fn cuGraphAddKernelNode_v2(
+        node: Out<Handle>, graph: Handle, _after: In<Handle>, _count: usize, own: In<NodeParameters>,
+    ) {
+        let own = own.value()?;
+        let shape = plain(own.grid, own.block, own.smem);
+        let added = driver.admit(own.function, shape, &own.arguments, Some(&own.extra))?;
+        driver.graphs.get(graph)?.push(added);
+        node.set(graph + 1)
     }
 
     // A real GPU holds fewer, since a cluster must stay within one group of SMs.

@@ -28,6 +28,7 @@ mod context;
 mod device;
 mod h200;
 mod launch;
+mod library;
 mod lookup;
 mod memory;
 mod module;

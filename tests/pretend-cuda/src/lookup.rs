@@ -4,7 +4,7 @@ use std::ffi::c_int;
 
 use crate::pointers::{Out, Text};
 use crate::status::*;
-use crate::{context, device, launch, memory, module, stream};
+use crate::{context, device, launch, library, memory, module, stream};
 
 const PER_THREAD_DEFAULT_STREAM: u64 = 2;
 const SYMBOL_NOT_FOUND: c_int = 1;
@@ -16,6 +16,7 @@ fn find(name: &[u8], version: c_int, flags: u64) -> Option<*const ()> {
         context::EXPORTS,
         device::EXPORTS,
         launch::EXPORTS,
+        library::EXPORTS,
         memory::EXPORTS,
         module::EXPORTS,
         stream::EXPORTS,

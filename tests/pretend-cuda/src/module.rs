@@ -14,7 +14,7 @@ const MAX_DYNAMIC_SHARED_SIZE_BYTES: c_int = 8;
 const NON_PORTABLE_CLUSTER_SIZE_ALLOWED: c_int = 14;
 
 impl Driver {
-    fn load(&mut self, image: &[u8]) -> Result<Handle> {
+    pub fn load(&mut self, image: &[u8]) -> Result<Handle> {
         let context = self.context()?;
         log(&json!({"event": "load"}));
         let is_binary = image.starts_with(b"\x7fELF") || image.starts_with(b"\x50\xed\x55\xba");
@@ -31,6 +31,21 @@ impl Driver {
             self.modules.get(module)?.functions.push(self.functions.add(function));
         }
         Ok(module)
+    }
+
+    pub fn unload(&mut self, module: Handle) -> Result {
+        for function in self.modules.remove(module)?.functions {
+            self.functions.remove(function)?;
+        }
+        log(&json!({"event": "unload", "during_capture": self.is_capturing()}));
+        Ok(())
+    }
+
+    pub fn function(&mut self, module: Handle, name: &[u8]) -> Result<Handle> {
+        let is_named = |function: &Function| function.entry.name.as_bytes() == name;
+        let mut functions = self.modules.get(module)?.functions.iter().copied();
+        let found = functions.find(|&handle| self.functions.get(handle).is_ok_and(|f| is_named(f)));
+        found.ok_or(NOT_FOUND)
     }
 }
 
@@ -68,19 +83,11 @@ exports! {
     }
 
     fn cuModuleUnload(module: Handle) {
-        for function in driver.modules.remove(module)?.functions {
-            driver.functions.remove(function)?;
-        }
-        log(&json!({"event": "unload", "during_capture": driver.is_capturing()}));
-        Ok(())
+        driver.unload(module)
     }
 
     fn cuModuleGetFunction(function: Out<Handle>, module: Handle, name: Text) {
-        let name = name.bytes()?;
-        let is_named = |function: &Function| function.entry.name.as_bytes() == name;
-        let mut functions = driver.modules.get(module)?.functions.iter().copied();
-        let found = functions.find(|&handle| driver.functions.get(handle).is_ok_and(|f| is_named(f)));
-        function.set(found.ok_or(NOT_FOUND)?)
+        function.set(driver.function(module, name.bytes()?)?)
     }
 
     fn cuFuncGetModule(module: Out<Handle>, function: Handle) {

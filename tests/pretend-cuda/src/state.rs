@@ -117,11 +117,16 @@ pub fn call(body: impl FnOnce(&mut Driver) -> Result) -> u32 {
     body(&mut DRIVER.lock().unwrap_or_else(PoisonError::into_inner)).err().unwrap_or(0)
 }
 
+static LOG: LazyLock<Option<File>> = LazyLock::new(|| {
+    let path = std::env::var_os("PRETEND_CUDA_LOG")?;
+    Some(File::options().create(true).append(true).open(path).expect("the log opens"))
+});
+
+pub fn is_logging() -> bool {
+    LOG.is_some()
+}
+
 pub fn log(line: &Value) {
-    static LOG: LazyLock<Option<File>> = LazyLock::new(|| {
-        let path = std::env::var_os("PRETEND_CUDA_LOG")?;
-        Some(File::options().create(true).append(true).open(path).expect("the log opens"))
-    });
     if let Some(mut file) = LOG.as_ref() {
         file.write_all(format!("{line}\n").as_bytes()).expect("the log is writable");
     }

@@ -41,12 +41,14 @@ pub fn is_vendors(frame: &Frame) -> bool {
     is_in(frame, RUNTIMES) || is_in(frame, VENDORS)
 }
 
-fn caller(frames: &[Frame]) -> Option<&Frame> {
+pub fn caller(frames: &[Frame]) -> Option<&Frame> {
     frames.iter().find(|frame| !is_in(frame, RUNTIMES))
 }
 
 pub fn owner(frames: &[Frame], name: &Name, symbols: &mut Symbols) -> Owner {
-    let (guess, Some(caller)) = (Owner::guess(name), caller(frames)) else { return Owner::guess(name) };
+    let (guess, Some(caller)) = (Owner::guess(name), caller(frames)) else {
+        return Owner::guess(name);
+    };
     if is_in(caller, VENDORS) {
         Owner::Library
     } else if is_in(caller, FRAMEWORKS) {

@@ -23,7 +23,9 @@ pub fn device(gpu: &Gpu) -> Result<Device, InvalidInput> {
             cooperative: get(10) != 0,
             ..Reported::default()
         },
-        None if gpu.attributes.is_empty() => return Err(InvalidInput::new("its driver gave no answer")),
+        None if gpu.attributes.is_empty() => {
+            return Err(InvalidInput::new("its driver gave no answer"));
+        }
         None => Reported {
             name,
             target: format!("sm_{}{}", get(75), get(76)),

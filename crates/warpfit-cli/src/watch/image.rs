@@ -34,6 +34,9 @@ impl Image {
 
     /// The build of a kernel that the driver would have loaded.
     pub fn build(&self, name: &str, gpu: Arch) -> Option<&binary::Kernel> {
-        self.builds.iter().filter(|build| build.name == name).max_by_key(|build| build.preference(gpu))
+        self.builds
+            .iter()
+            .filter(|build| build.name == name)
+            .max_by_key(|build| build.preference(gpu))
     }
 }

@@ -2,6 +2,8 @@
 
 use warpfit_watch::wire::word;
 
+/// What the file of such a runtime holds.
+pub const SIGN: &str = "Grid Dimensions (%u";
 pub const ERROR: &str = "cudaErrorInvalidConfiguration";
 const STATUS: u64 = 9;
 
@@ -32,9 +34,13 @@ mod tests {
     #[test]
     fn each_of_the_runtimes_messages_gives_its_figures() {
         let figures = |message| launch(message).map(|(words, bound)| (words[..6].to_vec(), bound));
-        let tall = "[12:00:01][7][CUDA][E] Grid Dimensions (8,70000,1) exceed (2147483647,65535,65535)";
+        let tall =
+            "[12:00:01][7][CUDA][E] Grid Dimensions (8,70000,1) exceed (2147483647,65535,65535)";
         assert_eq!(figures(tall), Some((vec![8, 70_000, 1, 1, 1, 1], None)));
-        assert_eq!(figures("Block Dimensions (0,1,1) include"), Some((vec![1, 1, 1, 0, 1, 1], None)));
+        assert_eq!(
+            figures("Block Dimensions (0,1,1) include"),
+            Some((vec![1, 1, 1, 0, 1, 1], None))
+        );
         let bounded = "Total threads per block 512 exceeds nvcc-set limit of 256";
         assert_eq!(figures(bounded), Some((vec![1, 1, 1, 512, 1, 1], Some(256))));
         assert_eq!(figures("Grid Dimensions (1,"), None);

@@ -74,11 +74,17 @@ fn form_of(path: &Path) -> Result<Form> {
         _ => bail!("--report takes a .json or .html file, which {} is not", path.display()),
     };
     let cannot = || format!("cannot write {}", path.display());
-    ensure!(file::folder(path).is_dir() && !path.is_dir(), "{}: no such folder, or it is one", cannot());
+    ensure!(
+        file::folder(path).is_dir() && !path.is_dir(),
+        "{}: no such folder, or it is one",
+        cannot()
+    );
     if !path.exists() || path.is_file() {
         file::replaceable(path).with_context(cannot)?;
         let trial = file::beside(&file::follow_links(path), &format!(".{}", std::process::id()));
-        std::fs::File::create_new(&trial).and_then(|_| std::fs::remove_file(trial)).with_context(cannot)?;
+        std::fs::File::create_new(&trial)
+            .and_then(|_| std::fs::remove_file(trial))
+            .with_context(cannot)?;
     }
     Ok(form)
 }
@@ -112,10 +118,12 @@ pub fn run(args: &Args) -> Result<Status> {
     let mut command = Command::new(program);
     command.args(arguments);
     let mut watcher = Watcher::new(options, extra, record);
-    let ended = warpfit_watch::watch(command, &mut watcher).with_context(|| format!("cannot watch {name}"))?;
+    let ended = warpfit_watch::watch(command, &mut watcher)
+        .with_context(|| format!("cannot watch {name}"))?;
 
     let summary = Summary::new(&watcher, &name, &ended);
-    let written = args.report.iter().zip(forms).map(|(path, form)| write_report(&summary.report, path, form));
+    let written =
+        args.report.iter().zip(forms).map(|(path, form)| write_report(&summary.report, path, form));
     let errors: Vec<_> = written.filter_map(Result::err).collect();
     // With standard error closed, the status and the reports still tell.
     _ = summary.write(&mut anstream::stderr().lock(), args.all);
@@ -124,7 +132,9 @@ pub fn run(args: &Args) -> Result<Status> {
     Ok(match (number(ended.status), unwritten) {
         (status @ 1.., _) => Status::Programs(status),
         (0, Some(status)) => status,
-        _ if watcher.announcer.has_failure() || summary.report.outcome() == Verdict::Fails => Status::Fails,
+        _ if watcher.announcer.has_failure() || summary.report.outcome() == Verdict::Fails => {
+            Status::Fails
+        }
         _ if summary.is_blind => Status::NothingJudged,
         _ => Status::Passes,
     })

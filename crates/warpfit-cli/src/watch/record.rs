@@ -34,12 +34,14 @@ impl Record {
         if self.recent.len() == REMEMBERED {
             self.recent.clear();
         }
-        if self.error.is_some() || !self.recent.insert(self.hasher.hash_one((number, words, site))) {
+        if self.error.is_some() || !self.recent.insert(self.hasher.hash_one((number, words, site)))
+        {
             return;
         }
         let (kernel, request) = subject.launch(words);
         let mut query = Query::describing(subject.device(), &kernel, &request);
-        (query.site, query.owner) = (site.map(str::to_owned), Some(subject.owner.name().to_owned()));
+        (query.site, query.owner) =
+            (site.map(str::to_owned), Some(subject.owner.name().to_owned()));
         self.error = self.recorder.write(&query).err().map(Into::into);
     }
 

@@ -21,8 +21,13 @@ const PLUMBING: &str = "
 const GAP: usize = 6;
 
 /// Python files that are a package's, or generated.
-const NOT_YOURS: [&str; 5] =
-    ["/site-packages/", "/dist-packages/", "/lib/python3", "torchinductor", "/torch_compile_cache/"];
+const NOT_YOURS: [&str; 5] = [
+    "/site-packages/",
+    "/dist-packages/",
+    "/lib/python3",
+    "torchinductor",
+    "/torch_compile_cache/",
+];
 
 const REMEMBERED: usize = 4096;
 
@@ -46,9 +51,17 @@ impl Sites {
     /// `model.py:88, in attention`. Python's line comes first, and an extension's after it.
     pub fn name(&mut self, site: &Site, kernel: &Name, is_native_yours: bool) -> Option<String> {
         let python = python_line(&site.python);
-        let native = (python.is_none() || is_native_yours).then(|| self.native(&site.frames, kernel));
+        let is_packaged = |frame: &Frame| {
+            NOT_YOURS.iter().any(|part| symbols::path(frame).to_string_lossy().contains(part))
+        };
+        let is_native_yours =
+            is_native_yours && caller::caller(&site.frames).is_some_and(|own| !is_packaged(own));
+        let native =
+            (python.is_none() || is_native_yours).then(|| self.native(&site.frames, kernel));
         match (python, native.unwrap_or_default()) {
-            (Some(python), Native { text: Some(text), has_line: true, .. }) => Some(format!("{python} ({text})")),
+            (Some(python), Native { text: Some(text), has_line: true, .. }) => {
+                Some(format!("{python} ({text})"))
+            }
             (python, native) => python.or(native.text),
         }
     }
@@ -68,10 +81,14 @@ impl Sites {
                 let qualified = function.as_ref().map_or("", |name| &name.qualified);
                 let stub = qualified.split_once(STUB).map(|(_, kernel)| kernel);
                 found.stub = found.stub.or(stub.map(str::to_owned));
-                let is_plumbing = PLUMBING.split_whitespace().any(|start| qualified.starts_with(start));
+                let is_plumbing =
+                    PLUMBING.split_whitespace().any(|start| qualified.starts_with(start));
                 // A kernel has a host function of the same name.
                 let is_kernels = qualified == kernel.qualified
-                    || found.stub.as_ref().is_some_and(|stub| Name::new(stub).qualified == qualified);
+                    || found
+                        .stub
+                        .as_ref()
+                        .is_some_and(|stub| Name::new(stub).qualified == qualified);
                 if stub.is_some() || is_plumbing || is_kernels && !qualified.is_empty() {
                     (found.text, since_plumbing) = (None, 0);
                 } else if found.text.is_none() {
@@ -121,7 +138,9 @@ fn python_line(traceback: &str) -> Option<String> {
     };
     // A named file says more than `<string>`, which may also be generated.
     let best = calls.min_by_key(|(file, _)| (!is_yours(file), file.starts_with('<')));
-    best.map(|(file, (line, function))| format!("{}:{line}, in {}", shorten(&unescape(file)), unescape(function)))
+    best.map(|(file, (line, function))| {
+        format!("{}:{line}, in {}", shorten(&unescape(file)), unescape(function))
+    })
 }
 
 /// `faulthandler` writes ASCII, with `\xe9`, `\u4e2d` or `\U0001f600` for the rest.
@@ -130,7 +149,10 @@ fn unescape(text: &str) -> String {
     let first = pieces.next().unwrap_or_default().to_owned();
     pieces.fold(first, |done, piece| {
         let escape = || {
-            let digits = [('x', 2), ('u', 4), ('U', 8)].into_iter().find(|(mark, _)| piece.starts_with(*mark))?.1;
+            let digits = [('x', 2), ('u', 4), ('U', 8)]
+                .into_iter()
+                .find(|(mark, _)| piece.starts_with(*mark))?
+                .1;
             let (number, rest) = piece[1..].split_at_checked(digits)?;
             Some(format!("{}{rest}", char::from_u32(u32::from_str_radix(number, 16).ok()?)?))
         };
@@ -148,7 +170,9 @@ mod tests {
   File \"/venv/lib/python3.12/site-packages/triton/runtime/jit.py\", line 744 in run
   File \"/tmp/torchinductor_me/ab/cabc.py\", line 90 in call
   File \"<eval_with_key>.3\", line 5 in forward\n";
-        let whole = format!("{packaged}  File \"/m/mod\\xe8le.py\", line 88 in attention\n  File \"/m/a.py\", line 1 in f");
+        let whole = format!(
+            "{packaged}  File \"/m/mod\\xe8le.py\", line 88 in attention\n  File \"/m/a.py\", line 1 in f"
+        );
         assert_eq!(python_line(&whole).as_deref(), Some("/m/modèle.py:88, in attention"));
         assert!(python_line(packaged).is_some_and(|line| line.ends_with("jit.py:744, in run")));
         assert_eq!(python_line(""), None);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use warpfit::reading::{Argument, Indices, Input, Outcome, Reading, Sizes};
 use warpfit::{
     BlockRule, Contract, Crossing, Device, Dim3, Facts, Kernel, LaunchPlanner, Report, Request,
-    RequiredBlock, Rule, RuleSet, Vendor,
+    RequiredBlock, Rule, Vendor,
 };
 use warpfit_port::{Name, Owner};
 use warpfit_watch::wire::{flag, word};
@@ -90,27 +90,31 @@ impl Subject {
 
     /// The launch, without the code.
     fn stated(&self, words: &[u64]) -> (Kernel, Request) {
-        let (mut facts, mut contract): (Facts, Contract) = (*self.kernel.facts(), *self.kernel.contract());
+        let (mut facts, mut contract): (Facts, Contract) =
+            (*self.kernel.facts(), *self.kernel.contract());
         let (mut grid, block) = (axes(words, word::GRID), axes(words, word::BLOCK));
         facts.smem_opt_in = words[word::OPT_IN].checked_sub(1);
         facts.large_clusters = words[word::FLAGS] & flag::PORTABLE_CLUSTERS == 0;
         contract.cooperative = words[word::FLAGS] & flag::COOPERATIVE != 0;
         if words[word::STATUS] == 0
             && self.device().arch().vendor() == Vendor::Nvidia
-            && let (RequiredBlock::Exactly(_), Some(cluster)) = (facts.required_block, facts.required_cluster)
+            && let (RequiredBlock::Exactly(_), Some(cluster)) =
+                (facts.required_block, facts.required_cluster)
             && !grid.x.is_multiple_of(cluster.x)
         {
             // The driver takes such a grid only from a `__block_size__` kernel, where it counts clusters.
             grid = Dim3::new(grid.x * cluster.x, grid.y * cluster.y, grid.z * cluster.z);
         }
         let mut request = Request::for_grid(grid).block(block).smem(words[word::SMEM]);
-        request.cluster = Some(axes(words, word::CLUSTER)).filter(|&cluster| cluster != Dim3::new(0, 0, 0));
+        request.cluster =
+            Some(axes(words, word::CLUSTER)).filter(|&cluster| cluster != Dim3::new(0, 0, 0));
         let lanes = facts.lanes.unwrap_or(self.device().limits().lanes);
         if contract.triton && block == block.x.into() && block.x.is_multiple_of(lanes) {
             let warps = block.x / lanes;
             request = request.num_warps(warps);
             // Any other number comes of Triton's own warp specialisation.
-            contract.block = if warps.is_power_of_two() { BlockRule::Recompile } else { BlockRule::Fixed };
+            contract.block =
+                if warps.is_power_of_two() { BlockRule::Recompile } else { BlockRule::Fixed };
         }
         let request = self.allowed.iter().fold(request, |request, &rule| request.allow(rule));
         (Kernel::new(self.kernel.name(), facts, contract), request)
@@ -124,7 +128,9 @@ impl Subject {
         };
         let mut arguments = vec![Argument::Other; reading.parameters.len()];
         for input in self.inputs() {
-            let (Some(bits), Some(argument)) = (self.bits(words, input), arguments.get_mut(input.parameter)) else {
+            let (Some(bits), Some(argument)) =
+                (self.bits(words, input), arguments.get_mut(input.parameter))
+            else {
                 continue;
             };
             if !input.is_field {
@@ -144,7 +150,8 @@ impl Subject {
     }
 
     fn crossing<'a>(&self, target: &'a LaunchPlanner) -> Crossing<'a> {
-        Crossing::new(Some(self.device().arch()), target.device()).retuned(self.owner == Owner::Framework)
+        Crossing::new(Some(self.device().arch()), target.device())
+            .retuned(self.owner == Owner::Framework)
     }
 
     /// The report on each target, in words. This can take many proofs.
@@ -160,7 +167,8 @@ impl Subject {
             let (carried, firm) = crossing.carry(&kernel, &request);
             if !target.fits(&carried, &firm) {
                 let report = crossing.check(&kernel, &request);
-                broken.extend(report.violations().iter().map(|own| (place, own.rule(), own.axis())));
+                broken
+                    .extend(report.violations().iter().map(|own| (place, own.rule(), own.axis())));
             }
         }
         broken
@@ -169,9 +177,8 @@ impl Subject {
     /// Unless it `is_thorough`, this may answer from an earlier proof for a range of sizes.
     pub fn index(&self, words: &[u64], is_thorough: bool) -> Index {
         let (grid, block) = (axes(words, word::GRID), axes(words, word::BLOCK));
-        let allowed = self.allowed.iter().fold(RuleSet::default(), |all, &rule| all.with(rule));
         let has_run = words[word::STATUS] == 0 && grid.product() != 0 && block.product() != 0;
-        if self.reading.is_none() || !has_run || allowed.contains(Rule::IndexWidth) {
+        if self.reading.is_none() || !has_run || self.allowed.contains(&Rule::IndexWidth) {
             return Index::Unread;
         }
         let Some(indices) = self.indices() else { return Index::Unproved };
@@ -185,10 +192,14 @@ impl Subject {
         }
     }
 
-    pub fn class(&self, words: &[u64], is_thorough: bool) -> Class {
+    pub fn class(&self, words: &[u64]) -> Class {
         if self.targets.is_empty() {
             return Class::default();
         }
-        Class { broken: self.broken(words), index: self.index(words, is_thorough), status: words[word::STATUS] }
+        Class {
+            broken: self.broken(words),
+            index: self.index(words, true),
+            status: words[word::STATUS],
+        }
     }
 }

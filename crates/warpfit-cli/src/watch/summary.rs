@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 use std::rc::Rc;
 
-use warpfit::LaunchPlanner;
-use warpfit_port::{Evidence, Owner, Report, counted, printable};
+use warpfit::{LaunchPlanner, Vendor};
+use warpfit_port::{Evidence, Owner, Report, counted};
 use warpfit_watch::Ended;
 
 use super::subject::Index;
@@ -12,21 +12,27 @@ use super::tally::Tally;
 use super::watcher::Watcher;
 use crate::output::{HEADING, WARNING};
 
+/// What can hide every launch.
+const BLIND: &str = "a program that is static or setuid, clears LD_PRELOAD or loads its GPU code with \
+                     RTLD_DEEPBIND, and launches that a static CUDA runtime before 12.9 refuses";
+
 pub struct Summary {
     pub report: Report,
     /// Whether so little was seen that no failure is no pass.
     pub is_blind: bool,
     seen: String,
-    /// Refusals that no rule explains, which the report knows only as doubts.
-    refusals: Vec<String>,
     gaps: Vec<String>,
 }
 
 impl Summary {
     pub fn new(watcher: &Watcher, program: &str, ended: &Ended) -> Self {
         let report_on = |target: &Rc<LaunchPlanner>, is_live: bool| {
-            let tallies = watcher.tallies.iter().filter(|own| !is_live || Rc::ptr_eq(&own.subject.live, target));
-            let (mut evidence, gpu) = (Evidence::default(), is_live.then(|| target.device().name().to_owned()));
+            let tallies = watcher
+                .tallies
+                .iter()
+                .filter(|own| !is_live || Rc::ptr_eq(&own.subject.live, target));
+            let (mut evidence, gpu) =
+                (Evidence::default(), is_live.then(|| target.device().name().to_owned()));
             evidence.add_launches(program, gpu, tallies.flat_map(|tally| tally.launched(is_live)));
             Report::new(target.device(), evidence, &watcher.options)
         };
@@ -34,34 +40,31 @@ impl Summary {
         let live = watcher.live.iter().map(|target| report_on(target, true)).collect();
         let extra = watcher.extra.iter().map(|target| report_on(target, false)).collect();
         let judged: u64 = watcher.tallies.iter().map(Tally::launches).sum();
-        let refusals = watcher.tallies.iter().flat_map(|tally| {
-            let groups = tally.groups.iter().filter(|group| group.class.is_unexplained());
-            groups.filter_map(|group| Some(format!("{}: {}", tally.subject.name.short, group.refusal()?)))
-        });
         Self {
             report: Report::of_run(live, extra, &gaps),
             is_blind: judged == 0 || ended.lost > 0,
             seen: seen(watcher, judged + watcher.unjudged_launches),
-            refusals: refusals.collect(),
             gaps,
         }
     }
 
     pub fn write(&self, out: &mut dyn Write, all: bool) -> io::Result<()> {
-        const REFUSALS: usize = 10;
         writeln!(out, "{HEADING}warpfit{HEADING:#}: {}", self.seen)?;
         if all {
             return self.report.write_text(out, true);
         }
         self.report.write_summary(out)?;
-        self.refusals.iter().take(REFUSALS).try_for_each(|line| writeln!(out, "    {}", printable(line)))?;
-        self.report.warnings().iter().try_for_each(|line| writeln!(out, "  {WARNING}warning{WARNING:#}: {line}"))?;
+        self.report
+            .warnings()
+            .iter()
+            .try_for_each(|line| writeln!(out, "  {WARNING}warning{WARNING:#}: {line}"))?;
         self.gaps.iter().try_for_each(|gap| writeln!(out, "  not checked: {gap}"))
     }
 }
 
 fn kernels<'a>(tallies: impl Iterator<Item = &'a Tally>) -> usize {
-    let names = tallies.filter(|tally| !tally.groups.is_empty()).map(|own| own.subject.kernel.name());
+    let names =
+        tallies.filter(|tally| !tally.groups.is_empty()).map(|own| own.subject.kernel.name());
     names.collect::<std::collections::HashSet<_>>().len()
 }
 
@@ -80,20 +83,47 @@ fn seen(watcher: &Watcher, launches: u64) -> String {
 
 fn gaps(watcher: &Watcher, ended: &Ended) -> Vec<String> {
     let with = |wanted: fn(&Tally) -> bool| {
-        let judged = watcher.tallies.iter().filter(|own| own.subject.owner != Owner::Library && !own.subject.targets.is_empty());
+        let judged = watcher
+            .tallies
+            .iter()
+            .filter(|own| own.subject.owner != Owner::Library && !own.subject.targets.is_empty());
         kernels(judged.filter(|tally| wanted(tally)))
     };
     let unread = with(|tally| tally.subject.reading.is_none());
-    let unproved = with(|tally| tally.groups.iter().any(|group| group.class.index == Index::Unproved));
+    let unproved =
+        with(|tally| tally.groups.iter().any(|group| group.class.index == Index::Unproved));
+    let is_curable = with(|own| {
+        own.subject.reading.is_none()
+            && own.subject.owner == Owner::Yours
+            && own.subject.device().arch().vendor() == Vendor::Nvidia
+    }) > 0;
+    let cure = if is_curable { " (nvcc and NVRTC keep it with -lineinfo)" } else { "" };
     let in_kernels = |count| counted(count, "kernel", "kernels");
     let processes = |count| counted(count, "process", "processes");
     let gaps = [
-        (usize::from(watcher.tallies.is_empty()), "a program that launches nothing looks like one that clears LD_PRELOAD, \
-             is static or setuid, opens its GPU code with RTLD_DEEPBIND, or has a static CUDA runtime before 12.9 refuse every launch".to_owned()),
-        (unread, format!("index overflow in {} with no PTX (nvcc keeps it with -lineinfo)", in_kernels(unread))),
-        (unproved, format!("index overflow in {} for which it was neither found nor ruled out", in_kernels(unproved))),
-        (ended.still_running, format!("later launches of {} that outlived the program", processes(ended.still_running))),
-        (ended.lost, format!("later launches of {}, through a fault of warpfit's own", processes(ended.lost))),
+        (usize::from(watcher.tallies.is_empty()), BLIND.to_owned()),
+        (unread, format!("index overflow in {} with no PTX{cure}", in_kernels(unread))),
+        (
+            unproved,
+            format!(
+                "index overflow in {} for which it was neither found nor ruled out",
+                in_kernels(unproved)
+            ),
+        ),
+        (
+            ended.still_running,
+            format!(
+                "later launches of {} that outlived the program",
+                processes(ended.still_running)
+            ),
+        ),
+        (
+            ended.lost,
+            format!(
+                "later launches of {}, through a fault of warpfit's own",
+                processes(ended.lost)
+            ),
+        ),
     ];
     let counted = gaps.into_iter().filter_map(|(count, gap)| (count > 0).then_some(gap));
     watcher.gaps.iter().cloned().chain(counted).collect()

@@ -19,6 +19,7 @@ pub struct Call {
 pub struct Symbols {
     debug_information: HashMap<PathBuf, Option<Loader>>,
     never_asks: HashMap<PathBuf, bool>,
+    texts: HashMap<(PathBuf, &'static str), bool>,
 }
 
 pub fn path(frame: &Frame) -> PathBuf {
@@ -57,7 +58,8 @@ impl Symbols {
         if let Some(outermost) = calls.last_mut().filter(|call| call.function.is_none()) {
             outermost.function = with_file(&path(frame), |file| {
                 let mut symbols = file.symbols().chain(file.dynamic_symbols());
-                let symbol = symbols.find(|own| frame.address.wrapping_sub(own.address()) < own.size())?;
+                let symbol =
+                    symbols.find(|own| frame.address.wrapping_sub(own.address()) < own.size())?;
                 Some(addr2line::demangle_auto(symbol.name().ok()?.into(), None).into_owned())
             });
         }
@@ -65,7 +67,19 @@ impl Symbols {
     }
 
     pub fn defines_any(&mut self, frame: &Frame, names: &[&str]) -> bool {
-        with_file(&path(frame), |file| names.iter().find_map(|name| address_of(file, name))).is_some()
+        with_file(&path(frame), |file| names.iter().find_map(|name| address_of(file, name)))
+            .is_some()
+    }
+
+    pub fn has_text(&mut self, frame: &Frame, text: &'static str) -> bool {
+        let search = |file: &Binary| {
+            let constants = file.section_by_name(".rodata")?.data().ok()?;
+            constants.windows(text.len()).position(|own| own == text.as_bytes())
+        };
+        *self
+            .texts
+            .entry((path(frame), text))
+            .or_insert_with_key(|(path, _)| with_file(path, search).is_some())
     }
 
     /// Whether the frame's file holds a CUDA runtime of its own, and nothing in it calls for that
@@ -89,6 +103,9 @@ impl Symbols {
             }
             Some(())
         };
-        *self.never_asks.entry(path(frame)).or_insert_with_key(|path| with_file(path, scan).is_some())
+        *self
+            .never_asks
+            .entry(path(frame))
+            .or_insert_with_key(|path| with_file(path, scan).is_some())
     }
 }

@@ -1,7 +1,7 @@
 //! What is kept of a kernel's launches. It does not grow with their number.
 
 use warpfit_port::{Launched, counted};
-use warpfit_watch::wire::word;
+use warpfit_watch::wire::{Zone, word};
 
 use super::subject::{Class, Subject, axes};
 use super::zone::Reach;
@@ -15,6 +15,8 @@ const BETWEEN_SAMPLES: u64 = 500;
 
 /// After this many proofs, a kernel's arguments are taken to follow no pattern.
 const ZONES_PROVED: u64 = 500;
+
+const LEGAL_ZONES: usize = 16;
 
 const MEASURES: usize = 8;
 
@@ -38,12 +40,36 @@ pub struct Tally {
     latest: usize,
     since_new_site: u64,
     zones: u64,
+    /// The latest zones whose corners break no limit, without their inputs.
+    legal: Vec<Zone>,
     pub has_slipped: bool,
 }
 
 impl Tally {
     pub fn new(subject: Subject) -> Self {
-        Self { subject, groups: Vec::new(), latest: 0, since_new_site: 0, zones: 0, has_slipped: false }
+        Self {
+            subject,
+            groups: Vec::new(),
+            latest: 0,
+            since_new_site: 0,
+            zones: 0,
+            legal: Vec::new(),
+            has_slipped: false,
+        }
+    }
+
+    pub fn remember_legal(&mut self, zone: &Zone) {
+        let [low, high] = [&zone.low, &zone.high].map(|corner| corner[..word::INPUTS].to_vec());
+        self.legal.truncate(LEGAL_ZONES - 1);
+        self.legal.insert(0, Zone { low, high, ..*zone });
+    }
+
+    /// The class of a launch that did not wait. A limit that holds at both corners of a zone holds
+    /// between them, but an index can wrap anywhere.
+    pub fn class_in_passing(&self, words: &[u64]) -> Class {
+        let is_legal = self.legal.iter().any(|zone| zone.holds(words));
+        let broken = if is_legal { Vec::new() } else { self.subject.broken(words) };
+        Class { broken, index: self.subject.index(words, false), status: 0 }
     }
 
     /// The group for a launch that did not wait, and so has no site of its own.
@@ -55,13 +81,21 @@ impl Tally {
 
     /// The group for a launch from `site`, and whether it is the first of its kind.
     pub fn group(&mut self, class: &Class, site: Option<&str>) -> (usize, bool) {
-        let known = self.groups.iter().position(|own| own.class == *class && own.site.as_deref() == site);
+        let known =
+            self.groups.iter().position(|own| own.class == *class && own.site.as_deref() == site);
         self.since_new_site = if known.is_some() { self.since_new_site + 1 } else { 0 };
         let overflow = || self.likeliest(class).filter(|_| self.groups.len() >= MAX_GROUPS);
         self.latest = known.or_else(overflow).unwrap_or(self.groups.len());
         if self.latest == self.groups.len() {
             let (class, site) = (class.clone(), site.map(str::to_owned));
-            self.groups.push(Group { class, site, count: 0, error: String::new(), unread: 0, peaks: Default::default() });
+            self.groups.push(Group {
+                class,
+                site,
+                count: 0,
+                error: String::new(),
+                unread: 0,
+                peaks: Default::default(),
+            });
         }
         (self.latest, known.is_none())
     }
@@ -100,7 +134,11 @@ impl Tally {
                 launched.count = if place == 0 { group.count } else { 0 };
                 (launched.site, launched.owner) = (group.site.clone(), Some(self.subject.owner));
                 launched.is_as_written = true;
-                *(if group.class.is_unexplained() { &mut launched.doubt } else { &mut launched.note }) = refusal.clone();
+                *(if group.class.is_unexplained() {
+                    &mut launched.doubt
+                } else {
+                    &mut launched.note
+                }) = refusal.clone();
                 all.push(launched);
             }
         }
@@ -121,7 +159,8 @@ impl Group {
             grid.product().saturating_mul(block.product()),
             block.product(),
             words[word::SMEM].into(),
-            inputs.fold(grid.product(), |product, &bits| product.saturating_mul(bits.max(1).into())),
+            inputs
+                .fold(grid.product(), |product, &bits| product.saturating_mul(bits.max(1).into())),
         ];
         for ((most, peak), measure) in self.peaks.iter_mut().zip(measures) {
             if measure > *most || peak.is_empty() {
@@ -140,6 +179,7 @@ impl Group {
             unread => format!("; the program never read the error of {unread} of them"),
         };
         let launches = counted(self.count, "launch", "launches");
-        (self.class.status != 0).then(|| format!("{launches}{site} refused with {}{unread}", self.error))
+        (self.class.status != 0)
+            .then(|| format!("{launches}{site} refused with {}{unread}", self.error))
     }
 }

@@ -1,6 +1,6 @@
 //! Takes what the preloaded library tells, and has each launch judged, counted and announced.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -43,7 +43,7 @@ type Identity = (String, Facts, Option<u64>, Owner, bool, usize);
 
 #[derive(Default)]
 pub struct Process {
-    functions: HashMap<u64, Loaded>,
+    functions: BTreeMap<u64, Loaded>,
     images: HashMap<u64, Image>,
 }
 
@@ -65,7 +65,9 @@ impl Watcher {
     }
 
     fn live_gpu(&mut self, gpu: &Gpu) -> Option<usize> {
-        let unknown = |error: &_| _ = self.gaps.insert(format!("launches on a GPU that is not known: {error}"));
+        let unknown = |error: &_| {
+            _ = self.gaps.insert(format!("launches on a GPU that is not known: {error}"))
+        };
         let device = gpu::device(gpu).inspect_err(unknown).ok()?;
         let known = self.live.iter().position(|planner| *planner.device() == device);
         known.or_else(|| {
@@ -88,23 +90,36 @@ impl Watcher {
             let Some(code) = told.code.take() else { return Reply::NeedCode };
             process.images.insert(image, Image::new(code.0));
         }
-        if let Some(release) = told.hiding_runtime.filter(|_| owner == Owner::Yours) {
+        if let Some((runtime, frame)) = told.old_runtime.as_ref().zip(told.frames.first())
+            && owner == Owner::Yours
+            && !(runtime.is_log_heard == 1 && self.sites.symbols.has_text(frame, logged::SIGN))
+        {
             self.gaps.insert(format!(
                 "launches that a statically linked CUDA {} runtime refuses for their grid or block, \
                  which it hides: build with `-cudart shared`, or with CUDA 12.9 or later",
-                release / 1000
+                runtime.release / 1000
             ));
         }
-        let tally = self.tally(&told, name, owner, told.image.and_then(|image| process.images.get(&image)));
+        let tally =
+            self.tally(&told, name, owner, told.image.and_then(|image| process.images.get(&image)));
         let inputs = tally.map_or(&[][..], |tally| self.tallies[tally].subject.inputs());
         let words = vec![0; word::INPUTS + inputs.len()];
         self.processes += u64::from(process.functions.is_empty());
         process.functions.insert(told.id, Loaded { tally, words, ..Loaded::default() });
-        let inputs = inputs.iter().map(|own| [own.parameter, own.offset, own.bytes].map(|n| n as u64));
-        Reply::Inputs(inputs.map(|[parameter, offset, bytes]| Input { parameter, offset, bytes }).collect())
+        let inputs =
+            inputs.iter().map(|own| [own.parameter, own.offset, own.bytes].map(|n| n as u64));
+        Reply::Inputs(
+            inputs.map(|[parameter, offset, bytes]| Input { parameter, offset, bytes }).collect(),
+        )
     }
 
-    fn tally(&mut self, told: &Function, name: Name, owner: Owner, image: Option<&Image>) -> Option<usize> {
+    fn tally(
+        &mut self,
+        told: &Function,
+        name: Name,
+        owner: Owner,
+        image: Option<&Image>,
+    ) -> Option<usize> {
         let gpu = self.live_gpu(&told.gpu)?;
         let live = self.live[gpu].clone();
         let arch = live.device().arch();
@@ -122,12 +137,15 @@ impl Watcher {
             // Both follow from the warps, and will again on another GPU.
             (facts.max_threads, facts.required_block) = (None, RequiredBlock::Unknown);
         }
-        let identity = (told.name.clone(), facts, image.map(|image| image.hash), owner, is_triton, gpu);
+        let identity =
+            (told.name.clone(), facts, image.map(|image| image.hash), owner, is_triton, gpu);
         let place = *self.places.entry(identity).or_insert(self.tallies.len());
         if place == self.tallies.len() {
             let mut contract = Contract::new();
             contract.triton = is_triton;
-            let is_kept = |target: &&Rc<LaunchPlanner>| owner != Owner::Library || target.device().arch() == arch;
+            let is_kept = |target: &&Rc<LaunchPlanner>| {
+                owner != Owner::Library || target.device().arch() == arch
+            };
             let targets = [&live].into_iter().chain(self.extra.iter().filter(is_kept));
             let code = image.filter(|_| known.is_some() && owner != Owner::Library);
             self.tallies.push(Tally::new(Subject {
@@ -136,7 +154,9 @@ impl Watcher {
                 targets: targets.filter(|_| known.is_some()).cloned().collect(),
                 live,
                 kernel: Kernel::new(&told.name, facts, contract),
-                reading: code.and_then(|image| image.program.read(&told.name, Some(arch)).ok()).map(Arc::new),
+                reading: code
+                    .and_then(|image| image.program.read(&told.name, Some(arch)).ok())
+                    .map(Arc::new),
                 allowed: self.options.allowed.clone(),
             }));
         }
@@ -151,7 +171,7 @@ impl Watcher {
             return Reply::Zone(Zone { launches: u64::MAX, ..Zone::default() });
         };
         let tally = &mut self.tallies[place];
-        let (subject, class) = (&tally.subject, tally.subject.class(words, true));
+        let (subject, class) = (&tally.subject, tally.subject.class(words));
         let is_native_yours = subject.owner == Owner::Yours && !subject.is_triton();
         let site = match &launch.site {
             _ if !class.has_finding() => None,
@@ -159,7 +179,8 @@ impl Watcher {
             None => return Reply::NeedSite,
         };
         // A static runtime's last error cannot be watched, but its file shows whether anyone asks.
-        let frames = launch.site.as_ref().filter(|_| class.status != 0).map_or(&[][..], |site| &site.frames);
+        let frames =
+            launch.site.as_ref().filter(|_| class.status != 0).map_or(&[][..], |site| &site.frames);
         let is_never_asked = frames.first().is_some_and(|frame| {
             let native = self.sites.native(frames, &subject.name);
             native.stub.is_some() && self.sites.symbols.never_asks_for_errors(frame)
@@ -170,23 +191,30 @@ impl Watcher {
         let group = &mut tally.groups[at];
         group.add(words);
         if class.status != 0 {
-            group.error = if error.is_empty() { format!("error {}", class.status) } else { error.clone() };
+            group.error =
+                if error.is_empty() { format!("error {}", class.status) } else { error.clone() };
             group.unread += u64::from(is_unread);
             loaded.unread = is_unread.then_some(at);
         }
         if is_new {
             self.announcer.announce(&tally.subject, words, &class, site.as_deref(), &group.error);
         }
-        self.record.iter_mut().for_each(|own| own.write(place, &tally.subject, words, site.as_deref()));
+        self.record
+            .iter_mut()
+            .for_each(|own| own.write(place, &tally.subject, words, site.as_deref()));
         loaded.group = None;
         let Some((reach, launches)) = tally.next_zone(&class) else { return Reply::Done };
-        Reply::Zone(zone::around(&tally.subject, words, &class, reach, launches))
+        let zone = zone::around(&tally.subject, words, &class, reach, launches);
+        if class.broken.is_empty() {
+            tally.remember_legal(&zone);
+        }
+        Reply::Zone(zone)
     }
 
     /// Judges a launch from the ring, and says whether its zone was right to let it pass.
     fn passed(&mut self, place: usize, loaded: &mut Loaded) -> bool {
         let (tally, words) = (&mut self.tallies[place], &loaded.words);
-        let class = tally.subject.class(words, false);
+        let class = tally.class_in_passing(words);
         let likeliest = tally.likeliest(&class);
         let at = likeliest.unwrap_or_else(|| tally.group(&class, None).0);
         tally.groups[at].add(words);
@@ -203,11 +231,22 @@ impl Watcher {
 
     fn logged(&mut self, Logged { message, gpu, site }: Logged) -> Option<Reply> {
         let (words, max_threads) = logged::launch(&message)?;
-        let name = self.sites.native(&site.frames, &Name::new(UNNAMED)).stub.unwrap_or(UNNAMED.into());
-        let (told, name) = (Function { name: name.clone(), gpu, max_threads, ..Function::default() }, Name::new(&name));
+        let name =
+            self.sites.native(&site.frames, &Name::new(UNNAMED)).stub.unwrap_or(UNNAMED.into());
+        let (told, name) = (
+            Function { name: name.clone(), gpu, max_threads, ..Function::default() },
+            Name::new(&name),
+        );
         let owner = caller::owner(&site.frames, &name, &mut self.sites.symbols);
-        let mut loaded = Loaded { tally: self.tally(&told, name, owner, None), words: words.clone(), ..Loaded::default() };
-        Some(self.launch(&mut loaded, &Launch { function: 0, words, error: logged::ERROR.into(), site: Some(site) }))
+        let mut loaded = Loaded {
+            tally: self.tally(&told, name, owner, None),
+            words: words.clone(),
+            ..Loaded::default()
+        };
+        Some(self.launch(
+            &mut loaded,
+            &Launch { function: 0, words, error: logged::ERROR.into(), site: Some(site) },
+        ))
     }
 }
 
@@ -245,7 +284,11 @@ impl Observer for Watcher {
             (event::LAUNCH, Some(place), None) => return self.passed(place, loaded),
             (event::LAUNCH, None, _) => self.unjudged_launches += 1,
             (event::ERROR_READ, Some(place), _) => {
-                loaded.unread.take().into_iter().for_each(|at| self.tallies[place].groups[at].unread -= 1);
+                loaded
+                    .unread
+                    .take()
+                    .into_iter()
+                    .for_each(|at| self.tallies[place].groups[at].unread -= 1);
             }
             _ => {}
         }

@@ -24,7 +24,13 @@ pub enum Reach {
     AnyArguments,
 }
 
-pub fn around(subject: &Subject, words: &[u64], class: &Class, reach: Reach, launches: u64) -> Zone {
+pub fn around(
+    subject: &Subject,
+    words: &[u64],
+    class: &Class,
+    reach: Reach,
+    launches: u64,
+) -> Zone {
     let mut zone = Zone { low: words.to_vec(), high: words.to_vec(), launches };
     if reach == Reach::Exact {
         return zone;
@@ -72,7 +78,8 @@ fn grown(value: u64, sixteenths: u64) -> u64 {
 /// Grows the grid and the arguments together, as a larger tensor would.
 fn fit_to_indices(subject: &Subject, words: &[u64], index: Index, zone: &mut Zone) {
     // Each input stays among the counts, the negative numbers or the addresses.
-    let tops = subject.inputs().iter().map(|input| (1_u64 << (8 * input.bytes - 1)).min(ADDRESSES) - 1);
+    let tops =
+        subject.inputs().iter().map(|input| (1_u64 << (8 * input.bytes - 1)).min(ADDRESSES) - 1);
     let tops: Vec<_> = zone.high[..word::INPUTS].iter().copied().chain(tops).collect();
     let corner = |growth| {
         let each = words.iter().zip(&tops).enumerate();

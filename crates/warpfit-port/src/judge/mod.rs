@@ -205,7 +205,9 @@ impl<'a> Hearing<'a> {
         }
         let findings =
             if is_forecast { &mut self.result.forecasts } else { &mut self.result.violations };
-        let key = |finding: &Finding| (finding.violation.rule(), finding.violation.axis(), finding.site.clone());
+        let key = |finding: &Finding| {
+            (finding.violation.rule(), finding.violation.axis(), finding.site.clone())
+        };
         let Some(known) = findings.iter_mut().find(|known| key(known) == key(&finding)) else {
             return findings.push(finding);
         };

@@ -107,8 +107,16 @@ records! {
         unloaded: Vec<u64>,
         /// The calls that led to its first launch.
         frames: Vec<Frame>,
-        /// The release of a CUDA runtime that is linked into the caller and hides what it refuses.
-        hiding_runtime: Option<u64>,
+        /// That of the first of those calls.
+        old_runtime: Option<OldRuntime>,
+    }
+
+    /// A CUDA runtime that is linked statically, and refuses some launches before the driver.
+    OldRuntime {
+        /// As the driver counts, such as 12,040.
+        release: u64,
+        /// 1 if what it writes to the driver's log is told as [`Logged`].
+        is_log_heard: u64,
     }
 
     /// An integer in a kernel's parameters.
@@ -139,7 +147,7 @@ records! {
         low: Vec<u64>,
         /// The most of each word.
         high: Vec<u64>,
-        /// For how many launches it holds.
+        /// For how many launches it holds; `u64::MAX` is for all.
         launches: u64,
     }
 

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::word;
 
-const WORDS: usize = 1 << 17;
+const WORDS: usize = 1 << 16;
 
 /// What a record tells.
 pub mod event {
@@ -59,6 +59,12 @@ impl Ring {
         self.at(start).store(event << 32 | function, Relaxed);
         self.at(start + 1).store(mask, Relaxed);
         self.written.0.store(end, Release);
+        // The command's core has the lines ahead, and the next lock would wait for each.
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: a prefetch changes nothing.
+        unsafe {
+            std::arch::asm!("prefetchw [{}]", in(reg) self.at(end + 16).as_ptr(), options(nostack));
+        }
     }
 
     /// Takes every record: its event, its function, and each new word with its place.
