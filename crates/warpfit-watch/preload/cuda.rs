@@ -1,10 +1,13 @@
 //! NVIDIA's driver. It is asked after a launch, which changes no error of the runtime.
 
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use crate::call::{Call, guarded, queries};
 use crate::launch::{self, Refusal, THREAD, Vendor};
 use crate::shapes::{Form, Shape};
+use crate::state::Key;
 use crate::sys::{self, out};
 use crate::wire::{self, Attribute, Gpu};
 use crate::{cudart, hooks, objects, state};
@@ -28,25 +31,21 @@ queries!(Api:
     cuGetErrorName cuKernelGetFunction
 );
 
-struct Driver {
-    api: Api,
-    /// One `CUkernel` can run on any GPU, which matters only if they differ.
-    has_mixed_gpus: bool,
-}
+/// One `CUkernel` can run on any GPU, which matters only if they differ.
+static HAS_MIXED_GPUS: AtomicBool = AtomicBool::new(false);
 
 pub fn library() -> Option<usize> {
     objects::open(c"libcuda.so.1")
 }
 
-#[inline]
-fn driver() -> &'static Driver {
-    static DRIVER: OnceLock<Driver> = OnceLock::new();
+fn driver() -> &'static Api {
+    static DRIVER: OnceLock<Api> = OnceLock::new();
     DRIVER.get().unwrap_or_else(|| {
         let api = Api::of(library());
         // SAFETY: it writes one integer.
         let count = unsafe { api.cuDeviceGetCount.get::<u32>(0, 0) }.unwrap_or(0) as usize;
-        let has_mixed_gpus = (1..count).any(|device| api.name(device) != api.name(0));
-        DRIVER.get_or_init(|| Driver { api, has_mixed_gpus })
+        HAS_MIXED_GPUS.store((1..count).any(|device| api.name(device) != api.name(0)), Relaxed);
+        DRIVER.get_or_init(|| api)
     })
 }
 
@@ -60,7 +59,7 @@ impl Api {
 }
 
 pub fn current_gpu() -> Gpu {
-    let api = &driver().api;
+    let api = driver();
     // SAFETY: each writes one integer.
     unsafe {
         let device = api.cuCtxGetDevice.get::<u32>(0, 0).unwrap_or(0) as usize;
@@ -82,7 +81,7 @@ struct Handle(usize);
 
 impl Handle {
     fn function(&self) -> Option<usize> {
-        let api = &driver().api;
+        let api = driver();
         // SAFETY: it writes one handle, and the driver checks the other as it did for the launch.
         let of_kernel = || unsafe { api.cuKernelGetFunction.get(self.0, 0) };
         let part = state::lock().images.part(self.0);
@@ -97,12 +96,12 @@ impl Handle {
 
 fn attribute(function: Option<usize>, which: usize) -> Option<u64> {
     // SAFETY: it writes one integer, and the driver checks the handle as it did for the launch.
-    unsafe { driver().api.cuFuncGetAttribute.get::<u32>(which, function?) }.map(u64::from)
+    unsafe { driver().cuFuncGetAttribute.get::<u32>(which, function?) }.map(u64::from)
 }
 
 impl Vendor for Handle {
     fn describe(&self) -> (wire::Function, Option<usize>) {
-        let (api, function) = (&driver().api, self.function());
+        let (api, function) = (driver(), self.function());
         let registers = attribute(function, NUM_REGS);
         let function = function.filter(|_| registers.is_some());
         let cluster = (0..3).map(|axis| attribute(function, REQUIRED_CLUSTER_WIDTH + axis));
@@ -128,55 +127,57 @@ impl Vendor for Handle {
         let (mut offset, mut size) = (0_usize, 0_usize);
         let arguments = [self.function()?, parameter as usize, out(&mut offset), out(&mut size)];
         // SAFETY: the function is loaded, and it writes two sizes.
-        unsafe { driver().api.cuFuncGetParamInfo.succeeds(arguments) }.then_some(offset)
+        unsafe { driver().cuFuncGetParamInfo.succeeds(arguments) }.then_some(offset)
     }
 }
 
-/// Tells of a launch of a driver's handle, with the status and name of its refusal.
+#[inline(always)]
+fn key(function: usize) -> Key {
+    // SAFETY: it writes one handle.
+    let context = || unsafe { driver().cuCtxGetCurrent.get(0, 0) };
+    (function, HAS_MIXED_GPUS.load(Relaxed).then(context).flatten().unwrap_or(0))
+}
+
+/// Tells of a launch of a driver's handle. A refusal has a `name`, unless it is the driver's own.
 ///
 /// # Safety
 /// As for [`launch::tell`].
-#[inline]
-pub unsafe fn tell(shape: &Shape, refusal: Option<(u32, String)>) {
+#[inline(never)]
+pub unsafe fn tell(shape: &Shape, status: u32, name: Option<String>) {
     let (driver, handle) = (driver(), Handle(shape.function));
-    // SAFETY: it writes one handle.
-    let context = driver.has_mixed_gpus.then(|| unsafe { driver.api.cuCtxGetCurrent.get(0, 0) });
     // The driver enforces both permissions, so they matter only when it refuses.
-    let refusal = refusal.map(|(status, name)| {
-        let function = handle.function();
-        Refusal {
-            status,
-            name,
-            opt_in: attribute(function, MAX_DYNAMIC_SHARED_SIZE_BYTES),
-            has_portable_clusters: attribute(function, NON_PORTABLE_CLUSTER_SIZE_ALLOWED)
-                == Some(0),
-        }
+    let refusal = (status != 0).then(|| {
+        let (function, mut own_name) = (handle.function(), 0);
+        // SAFETY: it writes a pointer to a constant C string.
+        let name = name.unwrap_or_else(|| unsafe {
+            driver.cuGetErrorName.succeeds([status as usize, out(&mut own_name)]);
+            sys::text(own_name)
+        });
+        let opt_in = attribute(function, MAX_DYNAMIC_SHARED_SIZE_BYTES);
+        let has_portable_clusters =
+            attribute(function, NON_PORTABLE_CLUSTER_SIZE_ALLOWED) == Some(0);
+        Refusal { status, name, opt_in, has_portable_clusters }
     });
     // SAFETY: the caller's promise.
-    unsafe {
-        launch::tell((shape.function, context.flatten().unwrap_or(0)), shape, refusal, &handle)
-    }
+    unsafe { launch::tell(key(shape.function), shape, refusal, &handle) }
 }
 
 pub unsafe fn launch<F: Form>(call: &Call) -> u32 {
     THREAD.with(|thread| {
-        if thread.is_launching.replace(true) {
-            return call.forward();
-        }
+        let is_nested = thread.is_launching.replace(true);
         thread.is_in_runtime.set(false);
         let status = call.forward();
-        // SAFETY: the call has this form, and the name of an error is a constant C string.
-        guarded(|| unsafe {
-            let shape = F::shape(&call.words).filter(|_| status != DEINITIALIZED)?;
-            let refusal = (status != 0).then(|| {
-                let mut name = 0;
-                driver().api.cuGetErrorName.succeeds([status as usize, out(&mut name)]);
-                (status, sys::text(name))
+        if !is_nested && status != DEINITIALIZED {
+            // SAFETY: the call has this form.
+            guarded(|| unsafe {
+                let shape = F::shape(&call.words)?;
+                if status != 0 || !launch::pass(key(shape.function), &shape) {
+                    tell(&shape, status, None);
+                }
+                Some(())
             });
-            tell(&shape, refusal);
-            Some(())
-        });
-        thread.is_launching.set(false);
+        }
+        thread.is_launching.set(is_nested);
         status
     })
 }

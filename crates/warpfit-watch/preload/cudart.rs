@@ -23,6 +23,15 @@ const BAD_SHAPE: [u32; 2] = [1, 9];
 
 queries!(Api: cudaGetErrorName cudaGetFuncBySymbol);
 
+/// Whether `function` is in a shared runtime that leaves every refusal to the driver.
+pub fn passes_all_on(function: usize) -> bool {
+    let release = Object::holding(function).and_then(|object| {
+        let name = str::from_utf8(object.file_name()).ok()?.strip_prefix("libcudart")?;
+        name.split_once(".so.")?.1.split('.').next()?.parse::<u32>().ok()
+    });
+    release >= Some(PASSES_ALL_ON / 1000)
+}
+
 /// A launch through the shared runtime. One that reaches the driver is told there.
 pub unsafe fn launch<F: Form>(call: &Call) -> u32 {
     THREAD.with(|thread| {
@@ -49,7 +58,7 @@ unsafe fn refused(call: &Call, shape: Shape, status: u32) {
             None => shape.function,
         };
         let name = sys::text(api.cudaGetErrorName.value([status as usize]).unwrap_or(0));
-        cuda::tell(&Shape { function, ..shape }, Some((status, name)));
+        cuda::tell(&Shape { function, ..shape }, status, Some(name));
     }
 }
 

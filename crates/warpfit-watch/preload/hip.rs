@@ -139,7 +139,10 @@ pub unsafe fn launch<F: Form>(call: &Call) -> u32 {
                     Refusal { status, name: sys::text(name), ..Refusal::default() }
                 });
                 let vendor: &dyn Vendor = if status == 0 { &loaded } else { &Unasked };
-                launch::tell((shape.function, loaded.device), &shape, refusal, vendor);
+                let key = (shape.function, loaded.device);
+                if status != 0 || !launch::pass(key, &shape) {
+                    launch::tell(key, &shape, refusal, vendor);
+                }
             });
         }
         thread.has_chevrons.set(false);

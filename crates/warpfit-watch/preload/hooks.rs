@@ -15,6 +15,12 @@ pub struct Hook {
     pub handle: unsafe fn(&Call) -> u32,
 }
 
+impl Hook {
+    pub fn reads_an_error(&self) -> bool {
+        self.name.to_bytes().ends_with(b"LastError")
+    }
+}
+
 pub const fn c_name(terminated: &str) -> &CStr {
     match CStr::from_bytes_with_nul(terminated.as_bytes()) {
         Ok(name) => name,

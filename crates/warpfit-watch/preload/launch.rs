@@ -4,28 +4,12 @@ use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::call::{Call, guarded};
+use crate::function::Function;
 use crate::shapes::Shape;
-use crate::site;
 use crate::state::{self, Key, State};
-use crate::sys::read;
 use crate::wire::ring::event;
-use crate::wire::{self, Bytes, Input, Reply, Request, Site, Zone, flag, word};
-
-const MAX_ZONES: usize = 16;
-
-pub struct Function {
-    pub id: u64,
-    /// The handle of its image, if that is known.
-    pub root: Option<usize>,
-    /// Each with the offset of its parameter in a buffer of all, if the driver says.
-    inputs: Vec<(Input, Option<usize>)>,
-    /// The words of the last launch in the ring.
-    last: Vec<u64>,
-    /// Whether that lay in a zone with no end, so that a repeat of it needs no search.
-    may_repeat: bool,
-    /// The newest first.
-    zones: Vec<Zone>,
-}
+use crate::wire::{self, Bytes, Reply, Request, flag, word};
+use crate::{route, site};
 
 /// What a thread is in the middle of.
 pub struct Thread {
@@ -109,19 +93,7 @@ pub fn introduce(key: Key, vendor: &dyn Vendor) -> Option<()> {
             _ => return None,
         }
     };
-    let (last, unplaced) =
-        (vec![0; word::INPUTS + inputs.len()], inputs.iter().map(|own| (own.clone(), None)));
-    state.add(
-        key,
-        Function {
-            id: told.id,
-            root,
-            inputs: unplaced.collect(),
-            last,
-            may_repeat: false,
-            zones: Vec::new(),
-        },
-    );
+    state.add(key, Function::new(told.id, root, &inputs));
     drop(state);
     let offsets: Vec<_> = inputs.iter().map(|own| vendor.parameter_offset(own.parameter)).collect();
     let mut state = state::lock();
@@ -130,46 +102,33 @@ pub fn introduce(key: Key, vendor: &dyn Vendor) -> Option<()> {
     Some(())
 }
 
+/// Puts a launch into the ring, if it lies in the zone of its function's last. Nearly all do, and
+/// find the processor's caches full of the driver, so this touches as little as it can.
+///
 /// # Safety
-/// The driver has accepted the arguments of `shape` for the kernel that the input belongs to.
-#[inline]
-unsafe fn bits(shape: &Shape, (input, packed_at): &(Input, Option<usize>)) -> Option<u64> {
-    const BUFFER: usize = 1;
-    // SAFETY: the caller's promise, and an input lies within its parameter.
-    unsafe {
-        let parameter = if shape.arguments != 0 {
-            read(shape.arguments, 8 * input.parameter as usize)?
-        } else {
-            let keys =
-                (0..).step_by(16).map_while(|at| Some((at, read::<usize>(shape.extra, at)?)));
-            let (at, _) = keys.take_while(|&(_, key)| key != 0).find(|&(_, key)| key == BUFFER)?;
-            read::<usize>(shape.extra, at + 8)? + (*packed_at)?
-        };
-        let offset = input.offset as usize;
-        match input.bytes {
-            1 => read::<u8>(parameter, offset).map(u64::from),
-            2 => read::<u16>(parameter, offset).map(u64::from),
-            4 => read::<u32>(parameter, offset).map(u64::from),
-            _ => read(parameter, offset),
-        }
+/// `shape` is that of a call that has succeeded, and `key` names its function.
+#[inline(always)]
+pub unsafe fn pass(key: Key, shape: &Shape) -> bool {
+    let State { functions, link, epoch, .. } = &mut *state::lock();
+    let (Some(function), Some(link)) = (functions.get_mut(&key), link) else { return false };
+    let ring = link.ring();
+    // SAFETY: the caller's promise.
+    let passes = unsafe { function.take(shape, true) }
+        && ring.epoch.load(Relaxed) == *epoch
+        && ring.has_room();
+    if passes {
+        function.push(ring);
     }
+    passes
 }
 
-/// Tells of a launch that has just been made.
+/// Tells of any launch that has just been made.
 ///
 /// # Safety
 /// `shape` is that of the call, and `key` names its function.
-#[inline]
+#[inline(never)]
 pub unsafe fn tell(key: Key, shape: &Shape, refusal: Option<Refusal>, vendor: &dyn Vendor) {
-    let mut words = [0; word::MOST];
-    for (at, axes) in
-        [(word::GRID, shape.grid), (word::BLOCK, shape.block), (word::CLUSTER, shape.cluster)]
-    {
-        words[at..at + 3].copy_from_slice(&axes.map(u64::from));
-    }
-    words[word::SMEM] = shape.smem;
-    words[word::FLAGS] = flag::COOPERATIVE * u64::from(shape.is_cooperative);
-    let mut site = refusal.as_ref().map(|refusal| refuse(key, refusal, &mut words));
+    let mut site = refusal.as_ref().map(|_| site::here());
     // Each turn supplies what the last one lacked. Another thread's unload can cost one more.
     for _ in 0..6 {
         let mut state = state::lock();
@@ -180,30 +139,14 @@ pub unsafe fn tell(key: Key, shape: &Shape, refusal: Option<Refusal>, vendor: &d
             introduce(key, vendor);
             continue;
         };
-        let words = &mut words[..function.last.len()];
-        for (word, input) in words[word::INPUTS..].iter_mut().zip(&function.inputs) {
-            // SAFETY: the launch was accepted, and its call has not returned to the program.
-            let bits = refusal.is_none().then(|| unsafe { bits(shape, input) });
-            *word = bits.flatten().unwrap_or(word::UNKNOWN);
+        // SAFETY: the caller's promise, and the arguments of a refused launch are not read.
+        unsafe { function.take(shape, refusal.is_none()) };
+        if site.is_none() && link.ring().epoch.load(Relaxed) == *epoch && function.enter_zone() {
+            return function.push(link.ring());
         }
-        let ring = link.ring();
-        let is_current = ring.epoch.0.load(Relaxed) == *epoch && site.is_none();
-        if is_current && function.may_repeat && *words == *function.last {
-            return ring.push(event::LAUNCH, function.id, &[], &mut []);
-        }
-        let zone = function.zones.iter_mut().find(|zone| zone.holds(words));
-        if let Some(zone) = zone.filter(|zone| is_current && zone.launches > 0) {
-            function.may_repeat = zone.launches == u64::MAX;
-            zone.launches -= u64::from(!function.may_repeat);
-            return ring.push(event::LAUNCH, function.id, words, &mut function.last);
-        }
-        let error = refusal.as_ref().map(|refusal| refusal.name.clone()).unwrap_or_default();
-        let launch = wire::Launch {
-            function: function.id,
-            words: words.to_vec(),
-            error,
-            site: site.clone(),
-        };
+        let (function, words) = (function.id, function.words.clone());
+        let mut launch = wire::Launch { function, words, site: site.clone(), error: String::new() };
+        refusal.iter().for_each(|refusal| refusal.describe(key, &mut launch));
         match ask(&mut state, key, launch) {
             Some(Reply::NeedSite) => {
                 drop(state);
@@ -215,34 +158,30 @@ pub unsafe fn tell(key: Key, shape: &Shape, refusal: Option<Refusal>, vendor: &d
     }
 }
 
-#[cold]
-fn refuse(key: Key, refusal: &Refusal, words: &mut [u64]) -> Site {
-    words[word::STATUS] = refusal.status.into();
-    words[word::OPT_IN] = refusal.opt_in.map_or(0, |bytes| bytes + 1);
-    words[word::FLAGS] |= flag::PORTABLE_CLUSTERS * u64::from(refusal.has_portable_clusters);
-    THREAD.with(|thread| {
-        words[word::FLAGS] |= flag::DISCARDED * u64::from(thread.has_chevrons.get());
-        thread.unread.set(thread.has_chevrons.get().then_some(key));
-    });
-    site::here()
+impl Refusal {
+    fn describe(&self, key: Key, launch: &mut wire::Launch) {
+        launch.error.clone_from(&self.name);
+        let words = &mut launch.words;
+        words[word::STATUS] = self.status.into();
+        words[word::OPT_IN] = self.opt_in.map_or(0, |bytes| bytes + 1);
+        words[word::FLAGS] |= flag::PORTABLE_CLUSTERS * u64::from(self.has_portable_clusters);
+        THREAD.with(|thread| {
+            words[word::FLAGS] |= flag::DISCARDED * u64::from(thread.has_chevrons.get());
+            thread.unread.set(Some(key));
+        });
+        route::watch_errors();
+    }
 }
 
-#[cold]
 fn ask(state: &mut State, key: Key, launch: wire::Launch) -> Option<Reply> {
     state.check_link();
-    let epoch = state.link.as_ref()?.ring().epoch.0.load(Relaxed);
+    let epoch = state.link.as_ref()?.ring().epoch.load(Relaxed);
     if std::mem::replace(&mut state.epoch, epoch) != epoch {
-        state
-            .functions
-            .values_mut()
-            .for_each(|own| (own.zones, own.may_repeat) = (Vec::new(), false));
+        state.functions.values_mut().for_each(Function::clear_zones);
     }
     let reply = state.ask(&Request::Launch(launch))?;
     if let Reply::Zone(zone) = &reply {
-        let zones = &mut state.functions.get_mut(&key)?.zones;
-        zones.retain(|own| own.launches > 0 && !(zone.holds(&own.low) && zone.holds(&own.high)));
-        zones.truncate(MAX_ZONES - 1);
-        zones.insert(0, zone.clone());
+        state.functions.get_mut(&key)?.add_zone(zone);
     }
     Some(reply)
 }
@@ -251,7 +190,7 @@ fn push(event: u64, key: Option<Key>) -> Option<()> {
     let mut state = state::lock();
     state.make_room();
     let id = key.map_or(Some(0), |key| Some(state.functions.get(&key)?.id))?;
-    state.link.as_ref()?.ring().push(event, id, &[], &mut []);
+    state.link.as_ref()?.ring().push(event, id, 0, &[]);
     Some(())
 }
 

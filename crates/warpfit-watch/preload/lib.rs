@@ -8,6 +8,7 @@
 mod call;
 mod cuda;
 mod cudart;
+mod function;
 mod hip;
 mod hooks;
 mod images;

@@ -3,24 +3,50 @@
 //! An export jumps there, and leaves the stack as it was: glibc's `dlsym` reads its return address.
 
 use std::ffi::{CStr, c_char};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicPtr};
 
 use crate::call::wrap;
+use crate::cudart;
 use crate::hooks::{HOOKS, Hook};
 use crate::objects::{self, ByAddress, Object};
 use crate::sys::{RTLD_DEFAULT, RTLD_NEXT};
 
-const DLSYM: usize = 0xffff;
+const DLSYM: usize = HOOKS.len();
 /// `cudaErrorUnknown` and `hipErrorUnknown`.
 const UNKNOWN_ERROR: usize = 999;
 
-/// Exports a name that goes through [`route`] with this number.
+/// Where the calls from one object go on to.
+#[repr(C)]
+pub struct Jump {
+    start: usize,
+    length: usize,
+    target: usize,
+}
+
+static NO_JUMP: Jump = Jump { start: 0, length: 0, target: 0 };
+
+/// For each export, the jump of its last caller. That of `dlsym` stays empty.
+pub static LAST: [AtomicPtr<Jump>; DLSYM + 1] =
+    [const { AtomicPtr::new((&raw const NO_JUMP).cast_mut()) }; DLSYM + 1];
+
+/// Until a launch is refused, it does not matter who reads the last error.
+static WATCHES_ERRORS: AtomicBool = AtomicBool::new(false);
+
+/// Exports a name that goes through [`route`] with this number, unless its last jump will do.
 macro_rules! export {
     ($name:ident = $number:expr) => {
         #[unsafe(no_mangle)]
         #[unsafe(naked)]
         unsafe extern "C" fn $name() {
             #[cfg(target_arch = "x86_64")]
-            std::arch::naked_asm!("mov r11d, {}", "jmp {}", const $number, sym $crate::route::thunk);
+            std::arch::naked_asm!(
+                "mov r11, [rip + {last} + 8 * {number}]",
+                "mov rax, [rsp]; sub rax, [r11]; cmp rax, [r11 + 8]; jae 2f",
+                "jmp [r11 + 16]",
+                "2: mov r11d, {number}; jmp {thunk}",
+                last = sym $crate::route::LAST, number = const $number, thunk = sym $crate::route::thunk
+            );
             #[cfg(target_arch = "aarch64")]
             std::arch::naked_asm!("mov x9, #{}", "b {}", const $number, sym $crate::route::thunk);
         }
@@ -64,8 +90,8 @@ unsafe extern "C" fn route(number: usize, caller: usize, arguments: &mut [usize;
             Some(function) => function,
             None => return objects::next_dlsym() as usize,
         }
-    } else if let Some(wrapper) = wrapper_for(number, caller) {
-        return wrapper;
+    } else if let Some(target) = target(number, caller) {
+        return target;
     } else {
         UNKNOWN_ERROR
     };
@@ -105,21 +131,42 @@ fn is_own(function: usize) -> bool {
     Object::own().is_some_and(|own| own.extent.contains(&function))
 }
 
-#[inline]
-fn wrapper_for(number: usize, caller: usize) -> Option<usize> {
-    static KNOWN: [ByAddress<usize>; HOOKS.len()] = [const { ByAddress::new() }; HOOKS.len()];
-    KNOWN[number].get(caller).copied().or_else(|| bind(number, caller, &KNOWN[number]))
+pub fn watch_errors() {
+    if !WATCHES_ERRORS.swap(true, SeqCst) {
+        LAST.iter().for_each(|last| last.store((&raw const NO_JUMP).cast_mut(), SeqCst));
+    }
 }
 
+fn target(number: usize, caller: usize) -> Option<usize> {
+    static KNOWN: [ByAddress<[Jump; 2]>; HOOKS.len()] = [const { ByAddress::new() }; HOOKS.len()];
+    let jumps = KNOWN[number].get(caller).or_else(|| bind(number, caller, &KNOWN[number]))?;
+    loop {
+        let watches_errors = WATCHES_ERRORS.load(SeqCst);
+        let jump = &jumps[usize::from(watches_errors)];
+        LAST[number].store(std::ptr::from_ref(jump).cast_mut(), SeqCst);
+        if WATCHES_ERRORS.load(SeqCst) == watches_errors {
+            return Some(jump.target);
+        }
+    }
+}
+
+/// The jumps before and after the first refusal.
 #[cold]
-fn bind(number: usize, caller: usize, known: &ByAddress<usize>) -> Option<usize> {
-    let (name, object) = (HOOKS[number].name, Object::holding(caller));
+fn bind(number: usize, caller: usize, known: &ByAddress<[Jump; 2]>) -> Option<&'static [Jump; 2]> {
+    let (hook, object) = (&HOOKS[number], Object::holding(caller));
     let callers = object.as_ref().map_or(caller..caller + 1, |object| object.extent.clone());
     // After a tail call, the caller that we see is not the one that was linked to the function.
-    let anywhere = || Object::all().iter().filter_map(|own| own.find(name)).find(|&f| !is_own(f));
-    let real = definition(name, object).or_else(anywhere)?;
+    let anywhere =
+        || Object::all().iter().filter_map(|own| own.find(hook.name)).find(|&f| !is_own(f));
+    let real = definition(hook.name, object).or_else(anywhere)?;
     objects::pin(real);
-    Some(*known.add(callers, wrap(number, real)))
+    let targets = match hook.reads_an_error() {
+        true => [real, wrap(number, real)],
+        false if cudart::passes_all_on(real) => [real; 2],
+        false => [wrap(number, real); 2],
+    };
+    let jumps = targets.map(|target| Jump { start: callers.start, length: callers.len(), target });
+    Some(known.add(callers, jumps))
 }
 
 /// What the dynamic linker would have found for `caller`, without this library.

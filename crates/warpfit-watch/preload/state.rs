@@ -8,9 +8,9 @@ use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use crate::function::Function;
 use crate::hooks::Hook;
 use crate::images::Images;
-use crate::launch::Function;
 use crate::link::{self, Link};
 use crate::sys;
 use crate::wire::{Reply, Request};
@@ -138,7 +138,7 @@ impl State {
     }
 
     pub fn give_up(&mut self) {
-        self.link.iter().for_each(|link| link.ring().has_given_up.0.store(1, Relaxed));
+        self.link.iter().for_each(|link| link.ring().has_given_up.store(1, Relaxed));
         self.disconnect();
         (self.socket, self.images) = (None, Images::new());
     }

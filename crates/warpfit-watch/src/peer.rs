@@ -39,7 +39,7 @@ impl<P: Default> Peer<P> {
     }
 
     pub fn has_given_up(&self) -> bool {
-        Self::ring(&self.memory).has_given_up.0.load(Relaxed) != 0
+        Self::ring(&self.memory).has_given_up.load(Relaxed) != 0
     }
 
     pub fn drain(&mut self, observer: &mut impl Observer<Process = P>) {
@@ -48,7 +48,7 @@ impl<P: Default> Peer<P> {
             zones_stand &= observer.record(&mut self.process, event, function, changes);
         });
         if !zones_stand {
-            ring.epoch.0.fetch_add(1, Relaxed);
+            ring.epoch.fetch_add(1, Relaxed);
         }
     }
 

@@ -25,20 +25,29 @@ const TRITONS: &str = "__triton_launcher cuda_utils hip_utils";
 const LINKED_IN: [&str; 5] =
     ["cublasCreate_v2", "cublasLtCreate", "cudnnCreate", "cufftCreate", "ncclAllReduce"];
 
+/// Whether the name of the frame's file starts with `name` and one of `ends`.
+fn is_named(frame: &Frame, name: &str, ends: &[u8]) -> bool {
+    let file = frame.object.0.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+    file.strip_prefix(name.as_bytes()).and_then(<[u8]>::first).is_some_and(|end| ends.contains(end))
+}
+
 /// Whether the frame's file is one of `list`, or a part of one such as `libcudnn_graph.so.9`.
 fn is_in(frame: &Frame, list: &str) -> bool {
-    let file = frame.object.0.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
-    let is_named = |name: &str| match file.strip_prefix(name.as_bytes()) {
-        Some([b'.' | b'-', ..]) => true,
-        Some([b'_', ..]) => list != RUNTIMES,
-        _ => false,
-    };
-    list.split_whitespace().any(is_named)
+    let ends: &[u8] = if list == RUNTIMES { b".-" } else { b".-_" };
+    list.split_whitespace().any(|name| is_named(frame, name, ends))
 }
 
 /// Whether the frame is in code that no user would change.
 pub fn is_vendors(frame: &Frame) -> bool {
     is_in(frame, RUNTIMES) || is_in(frame, VENDORS)
+}
+
+pub fn is_driver(frame: &Frame) -> bool {
+    is_named(frame, "libcuda", b".")
+}
+
+pub fn is_shared_runtime(frame: &Frame) -> bool {
+    is_named(frame, "libcudart", b".-")
 }
 
 pub fn caller(frames: &[Frame]) -> Option<&Frame> {

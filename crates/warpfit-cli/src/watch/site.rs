@@ -9,7 +9,9 @@ use warpfit_watch::wire::{Frame, Site};
 use super::caller;
 use super::symbols::{self, Call, Symbols};
 
+/// nvcc's function for a kernel's `<<<>>>`, and the one in CUDA 13's runtime that only it calls.
 const STUB: &str = "__device_stub_";
+const CHEVRONS: &str = "__cudaLaunchKernel";
 
 /// The starts of functions that only pass a launch on.
 const PLUMBING: &str = "
@@ -39,6 +41,7 @@ pub struct Native {
     has_line: bool,
     /// The kernel whose `<<<>>>` stub is on the stack.
     pub stub: Option<String>,
+    has_chevrons: bool,
 }
 
 #[derive(Default)]
@@ -66,13 +69,23 @@ impl Sites {
         }
     }
 
+    /// Whether a refusal stays unread, unless the library sees a call for the last error. It sees
+    /// none in a static runtime, but there the file shows whether anyone makes one.
+    pub fn discards_error(&mut self, frames: &[Frame], kernel: &Name) -> bool {
+        let Some(runtime) = frames.iter().find(|frame| !caller::is_driver(frame)) else {
+            return false;
+        };
+        self.native(frames, kernel).has_chevrons
+            && (caller::is_shared_runtime(runtime) || self.symbols.never_asks_for_errors(runtime))
+    }
+
     pub fn native(&mut self, frames: &[Frame], kernel: &Name) -> Native {
         if let Some(known) = self.known.get(frames) {
             return known.clone();
         }
         let (mut found, mut since_plumbing) = (Native::default(), 0);
         for frame in frames {
-            if caller::is_vendors(frame) {
+            if caller::is_vendors(frame) && !caller::is_shared_runtime(frame) {
                 (found.text, since_plumbing) = (None, 0);
                 continue;
             }
@@ -81,6 +94,7 @@ impl Sites {
                 let qualified = function.as_ref().map_or("", |name| &name.qualified);
                 let stub = qualified.split_once(STUB).map(|(_, kernel)| kernel);
                 found.stub = found.stub.or(stub.map(str::to_owned));
+                found.has_chevrons |= stub.is_some() || qualified.starts_with(CHEVRONS);
                 let is_plumbing =
                     PLUMBING.split_whitespace().any(|start| qualified.starts_with(start));
                 // A kernel has a host function of the same name.
@@ -89,7 +103,11 @@ impl Sites {
                         .stub
                         .as_ref()
                         .is_some_and(|stub| Name::new(stub).qualified == qualified);
-                if stub.is_some() || is_plumbing || is_kernels && !qualified.is_empty() {
+                if stub.is_some()
+                    || is_plumbing
+                    || caller::is_vendors(frame)
+                    || is_kernels && !qualified.is_empty()
+                {
                     (found.text, since_plumbing) = (None, 0);
                 } else if found.text.is_none() {
                     found.has_line = call.line.is_some();

@@ -8,7 +8,9 @@ use warpfit::{Contract, Device, Dim3, Facts, Kernel, LaunchPlanner, RequiredBloc
 use warpfit_port::{Name, Options, Owner};
 use warpfit_watch::Observer;
 use warpfit_watch::wire::ring::event;
-use warpfit_watch::wire::{Function, Gpu, Input, Launch, Logged, Reply, Request, Zone, flag, word};
+use warpfit_watch::wire::{
+    Function, Gpu, Input, Launch, Logged, Reply, Request, Site, Zone, flag, word,
+};
 
 use super::announce::Announcer;
 use super::image::Image;
@@ -168,7 +170,11 @@ impl Watcher {
         let Launch { words, error, .. } = launch;
         let Some(place) = loaded.tally.filter(|_| words.len() == loaded.words.len()) else {
             self.unjudged_launches += 1;
-            return Reply::Zone(Zone { launches: u64::MAX, ..Zone::default() });
+            return Reply::Zone(Zone {
+                low: vec![0; words.len()],
+                high: vec![u64::MAX; words.len()],
+                launches: u64::MAX,
+            });
         };
         let tally = &mut self.tallies[place];
         let (subject, class) = (&tally.subject, tally.subject.class(words));
@@ -178,14 +184,9 @@ impl Watcher {
             Some(site) => self.sites.name(site, &subject.name, is_native_yours),
             None => return Reply::NeedSite,
         };
-        // A static runtime's last error cannot be watched, but its file shows whether anyone asks.
-        let frames =
-            launch.site.as_ref().filter(|_| class.status != 0).map_or(&[][..], |site| &site.frames);
-        let is_never_asked = frames.first().is_some_and(|frame| {
-            let native = self.sites.native(frames, &subject.name);
-            native.stub.is_some() && self.sites.symbols.never_asks_for_errors(frame)
-        });
-        let is_unread = is_never_asked || words[word::FLAGS] & flag::DISCARDED != 0;
+        let is_discarded = |site: &Site| self.sites.discards_error(&site.frames, &subject.name);
+        let is_unread = words[word::FLAGS] & flag::DISCARDED != 0
+            || class.status != 0 && launch.site.as_ref().is_some_and(is_discarded);
 
         let (at, is_new) = tally.group(&class, site.as_deref());
         let group = &mut tally.groups[at];

@@ -136,7 +136,7 @@ fn two_shared_runtimes_each_keep_their_callers_and_show_what_they_refuse() {
     }
     bench.compile("runtime.c", "main", &[]);
     let watched = bench.watch_unchanged("./main ./client12 ./client13");
-    assert_eq!((watched.status, watched.launches(), &*watched.stdout), (1, 6, "9\n9\n0 1\n1\n"));
+    assert_eq!((watched.status, watched.launches(), &*watched.stdout), (1, 6, "9\n1\n0 1\n1\n"));
     for (kernel, comment) in
         [("of12", "read"), ("of12", "unread"), ("of13", "read"), ("of13", "unread")]
     {

@@ -1,4 +1,4 @@
-// With RUNTIME: a shared CUDA runtime that refuses a tall grid itself, as release 12 does.
+// With RUNTIME: a shared CUDA runtime. As "of12" it refuses a tall grid itself, as release 12 does.
 // With CLIENT: a library that launches through it as a compiler's `<<<>>>` does. Else: their program.
 #include <dlfcn.h>
 #include <stdio.h>
@@ -25,8 +25,9 @@ int cudaGetFuncBySymbol(H* result, H symbol) {
 int cudaLaunchKernel(H symbol, Dim grid, Dim block, H arguments, size_t smem, H stream) {
     H own;
     cudaGetFuncBySymbol(&own, symbol);
-    if (grid.y > 65535) return last = 9;
-    return cuLaunchKernel(own, grid.x, grid.y, grid.z, block.x, block.y, block.z, smem, stream, arguments, 0);
+    if (grid.y > 65535 && RUNTIME[3] == '2') return last = 9;
+    int status = cuLaunchKernel(own, grid.x, grid.y, grid.z, block.x, block.y, block.z, smem, stream, arguments, 0);
+    return status ? last = status : 0;
 }
 int __cudaPopCallConfiguration(void) { return 0; }
 const char* cudaGetErrorName(int status) { return "cudaErrorInvalidConfiguration"; }
