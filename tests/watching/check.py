@@ -14,7 +14,7 @@ import sys
 import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -101,7 +101,11 @@ def train(mode):
     done, report = watch(mode, [*PYTHON, "train", mode])
     digest, profiled = done.stdout.split()
     assert (done.returncode, failures(report)) == (0, []), failures(report)
-    assert (digest, int(profiled)) == (plain[0], report["launches"]), (plain, done.stdout, report["launches"])
+    assert (digest, int(profiled)) == (plain[0], report["launches"]), (
+        plain,
+        done.stdout,
+        report["launches"],
+    )
     return f"{profiled} launches, as the profiler counts, and the same weights"
 
 
@@ -113,25 +117,41 @@ def time_tiny(shapes, *flags):
     return f"{watched / plain:.3f} times {plain:.0f} ns: {pairs}"
 
 
-def time_steps(mode):
-    """Three processes of each kind stay up and take turns, so that drift falls on both alike."""
+# The rounds for each batch size. At 16 the GPU waits for launches; at 256 the launches wait.
+BATCHES = {16: 15, 256: 4}
+
+
+def turn(batch, process):
+    print(batch, file=process.stdin)
+    return float(process.stdout.readline())
+
+
+@cache
+def trainers(mode):
+    """Three plain and three watched processes, warmed up."""
     command = [*PYTHON, "time_steps", mode]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    pipes["stderr"] = open(FOLDER / f"time-{mode}.log", "a")
     ways = [command, [*WATCH, "--", *command]] * 3
     processes = [subprocess.Popen(way, text=True, bufsize=1, **pipes) for way in ways]
+    for batch in BATCHES:
+        list(ThreadPoolExecutor(len(ways)).map(partial(turn, batch), processes))
+    return processes
 
-    def turn(process):
-        print(file=process.stdin)
-        return float(process.stdout.readline())
 
-    list(ThreadPoolExecutor(len(ways)).map(turn, processes))
-    rounds = [[turn(process) for process in processes] for _ in range(15)]
-    each = [round(statistics.median(times), 3) for times in zip(*rounds, strict=True)]
-    for process in processes:
-        process.stdin.close()
-    assert [process.wait() for process in processes] == [0] * len(ways)
-    plain, watched = statistics.mean(each[0::2]), statistics.mean(each[1::2])
-    return f"{watched / plain:.3f} times {plain:.2f} ms: {each}"
+def time_steps(mode):
+    """The processes take turns, so that drift falls on both kinds alike."""
+    results = []
+    for batch, count in BATCHES.items():
+        rounds = [[turn(batch, process) for process in trainers(mode)] for _ in range(count)]
+        each = [round(statistics.median(times), 3) for times in zip(*rounds, strict=True)]
+        plain, watched = statistics.mean(each[0::2]), statistics.mean(each[1::2])
+        results.append(f"batch {batch}: {watched / plain:.3f} times {plain:.2f} ms: {each}")
+    for process in trainers(mode):
+        process.communicate()
+    statuses = [process.returncode for process in trainers(mode)]
+    assert not any(statuses), f"statuses {statuses}, see time-{mode}.log; {results}"
+    return "; ".join(results)
 
 
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
@@ -171,6 +191,8 @@ if __name__ == "__main__":
     os.chdir(FOLDER)
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     names = sys.argv[3:] or [*CHECKS, *TIMINGS]
-    results = list(ThreadPoolExecutor(len(CHECKS)).map(attempt, set(names) - set(TIMINGS)))
+    with ThreadPoolExecutor(len(names)) as pool:
+        pool.map(trainers, [mode for mode in ("eager", "compiled") if f"time-{mode}" in names])
+        results = list(pool.map(attempt, set(names) - set(TIMINGS)))
     results += [attempt(name) for name in names if name in TIMINGS]
     sys.exit(not all(results))

@@ -78,19 +78,22 @@ def training_step(mode):
         torch.nn.Linear(512, 8192),
     ).to("cuda", torch.bfloat16)
     optimizer = torch.optim.AdamW(model.parameters())
-    tokens = torch.randint(8192, (16, 256)).cuda()
-    forward = torch.compile(model) if mode == "compiled" else model
+    sequences = torch.randint(8192, (256, 256)).cuda()
+    forward = torch.compile(model, dynamic=False) if mode == "compiled" else model
 
-    def step():
+    def step(batch=16):
+        tokens = sequences[:batch]
         optimizer.zero_grad()
-        torch.nn.functional.cross_entropy(forward(tokens).flatten(0, 1), tokens.flatten()).backward()
+        torch.nn.functional.cross_entropy(
+            forward(tokens).flatten(0, 1), tokens.flatten()
+        ).backward()
         optimizer.step()
 
     return torch, model, step
 
 
 def train(mode):
-    """Prints a digest of the weights, and the kernels that the profiler saw in the whole process."""
+    """Prints a digest of the weights, and the kernels that the profiler saw in all."""
     import torch
 
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
@@ -106,17 +109,17 @@ def train(mode):
 
 
 def time_steps(mode):
-    """For each line of input, prints the median milliseconds of ten steps."""
+    """For each batch size in the input, prints the median milliseconds of five steps."""
     torch, _, step = training_step(mode)
 
-    def timed():
+    def timed(batch):
         start = time.perf_counter()
-        step()
+        step(batch)
         torch.cuda.synchronize()
         return time.perf_counter() - start
 
-    for _ in sys.stdin:
-        print(statistics.median(timed() for _ in range(10)) * 1e3, flush=True)
+    for line in sys.stdin:
+        print(statistics.median(timed(int(line)) for _ in range(5)) * 1e3, flush=True)
 
 
 if __name__ == "__main__":

@@ -27,6 +27,8 @@ impl Test {
         if self.files.is_empty() {
             // This feature holds our declarations against hip-sys, and must link no HIP library.
             run(cargo().args(["test", "--package=warpfit-hip", "--features=hip-sys", "--lib"]))?;
+            let watch = "test --package=warpfit-cli --test=watch -- --ignored hip::";
+            run(cargo().args(watch.split(' ')).envs(environment()?))?;
         }
         run(&mut self.command(&PREFIXES)?)
     }

@@ -19,6 +19,9 @@ const PLUMBING: &str = "
     cudarc:: <cudarc:: warpfit:: <warpfit:: warpfit_cuda:: <warpfit_cuda:: warpfit_hip:: <warpfit_hip::
     warpfit_backend:: <warpfit_backend::";
 
+/// Standard libraries, whose iterators and threads are on the way but are no site.
+const STANDARD: [&str; 3] = ["std::", "core::", "alloc::"];
+
 /// How many frames of the user's own may lie between two of plumbing.
 const GAP: usize = 6;
 
@@ -109,7 +112,11 @@ impl Sites {
                     || is_kernels && !qualified.is_empty()
                 {
                     (found.text, since_plumbing) = (None, 0);
-                } else if found.text.is_none() {
+                } else if found.text.is_none()
+                    && !STANDARD
+                        .iter()
+                        .any(|own| qualified.trim_start_matches('<').starts_with(own))
+                {
                     found.has_line = call.line.is_some();
                     found.text = Some(describe(frame, &call, function.as_ref()));
                 }
