@@ -34,6 +34,7 @@ fn the_command_runs_with_an_empty_environment() {
         succeed(Command::new(package("bin/warpfit")).env_clear().args(arguments.split(' ')))
     };
     assert!(run("plan --device mi300x --grid 4096 --num-warps 32").contains("32 → 16"));
+    assert!(run("watch --help").contains("--also"));
 }
 
 #[test]

@@ -44,6 +44,7 @@ def output(*command):
 def test_the_command_is_installed():
     command = Path(sysconfig.get_path("scripts"), "warpfit")
     assert output(command, "--version").split() == ["warpfit", warpfit.__version__]
+    assert "--also" in output(command, "watch", "--help")
 
 
 def test_a_c_program_builds_against_the_wheel_alone(tmp_path):
