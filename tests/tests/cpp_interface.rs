@@ -120,6 +120,11 @@ impl Cases {
         facts.arch = self.seldom().then(|| "compute_80".parse().expect("an architecture"));
 
         let (given, mut contract) = (kernel.contract(), warpfit::Contract::new());
+        let sizes = Vec::from_iter(given.listed_blocks());
+        if !sizes.is_empty() {
+            contract = contract.block_sizes(&sizes);
+        }
+        contract.no_bounds_check = given.no_bounds_check;
         (contract.mapping, contract.indexing) = (given.mapping, given.indexing);
         (contract.granule, contract.block, contract.smem) =
             (given.granule, given.block, given.smem);
@@ -186,6 +191,8 @@ fn kernel_words(kernel: &Kernel) -> String {
         word(contract.index_width),
     ]);
     words.push(format!("{lanes} {}", u8::from(contract.cooperative)));
+    words.push(u8::from(contract.no_bounds_check).to_string());
+    words.extend(contract.listed_blocks().chain([0; 16]).take(16).map(|size| size.to_string()));
     words.join(" ")
 }
 

@@ -140,3 +140,42 @@ fn tuning_cross_entropy_and_the_bias_gradient_leaves_their_data_as_it_was() {
     bias.tuned(table).run(&data.0, 512, &mut sums).unwrap();
     assert_eq!(sums.to_vec().unwrap(), [512.0; 1024]);
 }
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn a_trial_on_the_callers_own_stream_is_refused() {
+    let gpu = Gpu::open(0).unwrap();
+    let candidates = [adding("slow", "1", 4_000_000, 0), adding("fast", "1", 0, 0)];
+    let add = TunedKernel::new(&gpu, "add", ["n"], candidates).unwrap();
+    let (stream, x) =
+        (warpfit::cuda::context(0).unwrap().new_stream().unwrap(), gpu.upload(&[0; 3]).unwrap());
+    let (chosen, mut address) = (add.plan([3]).unwrap(), x.address());
+    // SAFETY: the arguments are the kernel's, and the buffer has three values.
+    let trial = Trial::new([3], &mut address, |_, address| unsafe {
+        stream.plan_builder(chosen.kernel).arg(&*address).arg(&3_u64).execute(&chosen.plan)
+    });
+    let mut tuner = Tuner::new(&gpu);
+    let error = tuner.tune(&add, trial).unwrap_err().to_string();
+    stream.synchronize().unwrap();
+    assert!(error.contains("launched nothing on the tuner's `Gpu`"), "{error}");
+    assert_eq!(tuner.table().entries().count(), 0);
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn a_contract_test_passes_only_if_the_kernel_writes() {
+    let gpu = Gpu::open(0).unwrap();
+    let test = |step: &str| {
+        let source = Source::new("add.cu", ADD).define("STEP", step).define("CYCLES", 0);
+        let contract = Contract::new().items_per_thread(1).block(warpfit::BlockRule::Any);
+        let kernel = gpu.compile(&source)?.declare("add", contract)?;
+        warpfit::testing::ContractTest::new(&kernel, Request::for_items).run(|n, plan| {
+            let x = gpu.zeros::<i32>(n as usize)?;
+            // SAFETY: the arguments are the kernel's, and the buffer has `n` values.
+            unsafe { gpu.execute(&kernel, plan, &[&x, &n]) }?;
+            x.to_vec()
+        })
+    };
+    assert!(test("1").unwrap().trials > 100);
+    assert!(test("0").unwrap_err().to_string().contains("the output never changed"));
+}

@@ -19,6 +19,8 @@ pub mod stated {
     pub const REGISTERS: u64 = 256;
     pub const MAX_THREADS: u64 = 512;
     pub const PARAM_BYTES: u64 = 1024;
+    pub const TENSOR_MEMORY: u64 = 2048;
+    pub const STACK_BYTES: u64 = 4096;
 }
 
 pub mod verdict {
@@ -99,6 +101,8 @@ pub struct Facts {
     pub arch: Text,
     pub count_resident: Option<CountResident>,
     pub context: *mut c_void,
+    pub tensor_memory: u64,
+    pub stack_bytes: u64,
 }
 
 #[repr(C)]
@@ -115,6 +119,8 @@ pub struct Contract {
     pub smem: Triple,
     pub lanes: u64,
     pub cooperative: u64,
+    pub no_bounds_check: u64,
+    pub block_sizes: [u64; 16],
 }
 
 #[repr(C)]
@@ -165,8 +171,8 @@ macro_rules! growable {
 
 growable! {
     Device: "warpfit_device", driver_version: u64;
-    Facts: "warpfit_facts", context: usize;
-    Contract: "warpfit_contract", cooperative: u64;
+    Facts: "warpfit_facts", stack_bytes: u64;
+    Contract: "warpfit_contract", block_sizes: [u64; 16];
     Request: "warpfit_request", max_launches: u64;
     Outcome: "warpfit_outcome", tile: Triple;
 }

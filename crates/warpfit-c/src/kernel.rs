@@ -82,12 +82,14 @@ pub unsafe extern "C" fn warpfit_kernel_new(
 
 unsafe fn facts_of(given: &abi::Facts) -> Result<Facts> {
     let known = REGISTERS | SMEM | MAX_THREADS | PARAM_BYTES | BLOCK | CLUSTER;
-    let has = stated::<abi::Facts>(given.stated, known)?;
+    let has = stated::<abi::Facts>(given.stated, known | TENSOR_MEMORY | STACK_BYTES)?;
     let mut facts = Facts::new();
     facts.registers = has(REGISTERS).then_some(given.registers);
     facts.static_smem = has(SMEM).then_some(given.static_smem);
     facts.max_threads = has(MAX_THREADS).then_some(given.max_threads);
     facts.param_bytes = has(PARAM_BYTES).then_some(given.param_bytes);
+    facts.tensor_memory = has(TENSOR_MEMORY).then_some(given.tensor_memory);
+    facts.stack_bytes = has(STACK_BYTES).then_some(given.stack_bytes);
     if has(BLOCK) {
         facts.required_block = RequiredBlock::Exactly(given.required_block.into());
     }
@@ -101,6 +103,10 @@ unsafe fn facts_of(given: &abi::Facts) -> Result<Facts> {
 unsafe fn contract_of(given: &abi::Contract) -> Result<Contract> {
     let has = stated::<abi::Contract>(given.stated, GRANULE | SMEM)?;
     let mut contract = Contract::new();
+    let sizes = Vec::from_iter(given.block_sizes.into_iter().filter(|&threads| threads != 0));
+    if !sizes.is_empty() {
+        contract = contract.block_sizes(&sizes);
+    }
     // SAFETY: the strings are as the header says.
     unsafe {
         for axis in 0..3 {
@@ -108,7 +114,7 @@ unsafe fn contract_of(given: &abi::Contract) -> Result<Contract> {
             contract.mapping[axis] = mapping_of(mapping, given.items[axis])?;
             contract.indexing[axis] = keyword(given.indexing[axis])?.unwrap_or_default();
         }
-        contract.block = keyword(given.block_rule)?.unwrap_or_default();
+        contract.block = keyword(given.block_rule)?.unwrap_or(contract.block);
         contract.block_axis = keyword(given.block_axis)?;
         contract.index_width = keyword(given.index_width)?;
     }
@@ -124,6 +130,7 @@ unsafe fn contract_of(given: &abi::Contract) -> Result<Contract> {
         u64::MAX => Lanes::Any,
         lanes => Lanes::Exactly(lanes),
     };
+    contract.no_bounds_check = given.no_bounds_check != 0;
     contract.cooperative = given.cooperative != 0;
     Ok(contract)
 }

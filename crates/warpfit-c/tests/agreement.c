@@ -57,6 +57,8 @@ static warpfit_kernel *read_kernel(void) {
     contract.index_width = word();
     contract.lanes = number();
     contract.cooperative = number();
+    contract.no_bounds_check = number();
+    for (int at = 0; at < 16; ++at) contract.block_sizes[at] = number();
     return warpfit_kernel_new(name, &facts, &contract, NULL);
 }
 

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde::Serialize;
 use warpfit::{Device, Gpu, Grouped};
+use warpfit_port::printable;
 
 use crate::output::{HEADING, Output, WARNING};
 use crate::resolve;
@@ -77,7 +78,7 @@ fn list(listing: &Listing, out: &mut Output) -> Result<()> {
         let [lanes, sms, smem] =
             [Some(limits.lanes), limits.sm_count, Some(limits.max_smem_per_block)].map(or_dash);
         let name = if device.name() == id { "" } else { device.name() };
-        out.line(row([id, &device.arch().to_string(), &lanes, &sms, &smem, name]))?;
+        out.line(row([id, &device.arch().to_string(), &lanes, &sms, &smem, &printable(name)]))?;
     }
     listing.live_error.iter().try_for_each(|error| out.line(format_args!("\nlive: {error}")))
 }
@@ -86,7 +87,7 @@ fn describe(device: &Device, out: &mut Output) -> Result<()> {
     let limits = device.limits();
     let number = |value| or_dash(Some(value));
     let or = |value: Option<u64>, absent: &str| value.map_or_else(|| absent.to_owned(), number);
-    out.line(format_args!("{HEADING}{device}{HEADING:#} ({})", device.arch()))?;
+    out.line(format_args!("{HEADING}{}{HEADING:#} ({})", printable(device.name()), device.arch()))?;
     for (label, value) in [
         ("lanes a warp", number(limits.lanes)),
         ("threads a block", number(limits.max_threads_per_block)),
@@ -109,8 +110,7 @@ fn describe(device: &Device, out: &mut Output) -> Result<()> {
     ] {
         out.line(format_args!("  {label:<22} {value}"))?;
     }
-    device
-        .warnings()
-        .iter()
-        .try_for_each(|warning| out.line(format_args!("{WARNING}warning{WARNING:#}: {warning}")))
+    device.warnings().iter().try_for_each(|warning| {
+        out.line(format_args!("{WARNING}warning{WARNING:#}: {}", printable(warning)))
+    })
 }

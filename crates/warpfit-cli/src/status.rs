@@ -4,6 +4,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use warpfit::Verdict;
+use warpfit_port::printable;
 
 use crate::output::ERROR;
 
@@ -21,8 +22,13 @@ pub enum Status {
 impl Status {
     /// Prints an error that ends the command.
     pub fn report(error: &anyhow::Error) -> Self {
+        // An error can quote a name. Its own further lines are indented, so no name starts a line.
+        let lines: Vec<_> = format!("{error:#}")
+            .lines()
+            .map(|line| printable(line.strip_prefix("  ").unwrap_or(line)))
+            .collect();
         // There is nowhere left to say that standard error is closed.
-        let _ = writeln!(anstream::stderr(), "{ERROR}error{ERROR:#}: {error:#}");
+        let _ = writeln!(anstream::stderr(), "{ERROR}error{ERROR:#}: {}", lines.join("\n  "));
         match error.downcast_ref() {
             Some(warpfit::Error::Unavailable(_)) => Self::NothingJudged,
             _ => Self::BadInput,

@@ -1,5 +1,6 @@
 //! What only a kernel's author knows.
 
+use crate::block_sizes::BlockSizes;
 use crate::dim::AXES;
 use crate::text::keyword_enum;
 use crate::{Axis, Dim3, InvalidInput};
@@ -54,6 +55,10 @@ keyword_enum! {
         /// A power of two of warps, chosen before compiling. When the request counts warps, the
         /// grid does not depend on them unless a mapping says so: this is Triton's rule.
         Recompile = "recompile",
+        /// Any block, whole warps or not.
+        Any = "any",
+        /// Any power of two of threads, from 1 up.
+        Pow2Threads = "pow2-threads",
     }
 }
 
@@ -138,6 +143,7 @@ pub struct Contract {
     pub granule: Dim3,
     /// Which blocks the kernel is right for.
     pub block: BlockRule,
+    pub(crate) block_sizes: BlockSizes,
     /// The axis along which the block may change. Without it, only a 1-D block changes.
     pub block_axis: Option<Axis>,
     /// The kernel's index type.
@@ -146,6 +152,8 @@ pub struct Contract {
     pub smem: Option<SmemFormula>,
     /// The warp size that the code assumes.
     pub lanes: Lanes,
+    /// Whether every thread works, so that the blocks must cover the items exactly.
+    pub no_bounds_check: bool,
     /// Whether blocks wait for each other.
     pub cooperative: bool,
     /// Whether a tool made the offset axes, and not the author. The work of all axes together must
@@ -171,10 +179,12 @@ impl Contract {
             indexing: [Indexing::Direct; 3],
             granule: Dim3::ONE,
             block: BlockRule::Fixed,
+            block_sizes: BlockSizes::ANY,
             block_axis: None,
             index_width: None,
             smem: None,
             lanes: Lanes::Unstated,
+            no_bounds_check: false,
             cooperative: false,
             rewritten: false,
             triton: false,
@@ -227,6 +237,25 @@ impl Contract {
         Self { block, ..self }
     }
 
+    /// The kernel is right only for blocks of these counts of threads, at most 16. It turns the
+    /// rule `Fixed` into `Any`, so that the planner may choose among them.
+    pub const fn block_sizes(self, threads: &[u64]) -> Self {
+        let block =
+            if matches!(self.block, BlockRule::Fixed) { BlockRule::Any } else { self.block };
+        Self { block, block_sizes: BlockSizes::new(threads), ..self }
+    }
+
+    /// The sizes given to [`block_sizes`](Self::block_sizes), if any.
+    #[doc(hidden)]
+    pub fn listed_blocks(&self) -> impl Iterator<Item = u64> + Clone + use<> {
+        self.block_sizes.iter()
+    }
+
+    /// The kernel has no bounds check, so no thread may lie beyond the items.
+    pub const fn no_bounds_check(self) -> Self {
+        Self { no_bounds_check: true, ..self }
+    }
+
     /// Names the axis along which the block may change.
     pub const fn block_axis(self, axis: Axis) -> Self {
         Self { block_axis: Some(axis), ..self }
@@ -277,6 +306,8 @@ impl Contract {
         let is_zero = |mapping| matches!(mapping, Mapping::PerThread(0) | Mapping::PerBlock(0));
         if self.mapping.into_iter().any(is_zero) {
             Some("the items per thread or per block must be at least 1")
+        } else if !self.block_sizes.is_valid() {
+            Some("the block sizes are 1 to 16 counts of threads, each from 1 to 65,535")
         } else {
             self.granule.has_zero().then_some("the granule must be at least 1 on every axis")
         }

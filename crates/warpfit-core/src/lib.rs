@@ -25,6 +25,7 @@
 #[cfg(feature = "serde")]
 #[doc(hidden)]
 pub mod batch;
+mod block_sizes;
 mod contract;
 mod crossing;
 mod device;

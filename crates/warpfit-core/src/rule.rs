@@ -22,7 +22,7 @@ keyword_enum! {
         Registers = "registers",
         /// The block is the one that the kernel requires.
         RequiredBlock = "required-block",
-        /// The block is a whole number of warps, or a power of two of them, as the contract says.
+        /// The block is one that the contract allows.
         BlockRule = "block-rule",
         /// A warp has as many lanes as the kernel assumes.
         Lanes = "lanes",
@@ -32,7 +32,7 @@ keyword_enum! {
         ThreadsPerAxis = "threads-per-axis",
         /// The threads of the whole launch are within the device's limit.
         ThreadsPerLaunch = "threads-per-launch",
-        /// The grid covers the items.
+        /// The grid covers the items, and no more if the kernel has no bounds check.
         Coverage = "coverage",
         /// Every index fits the kernel's index type.
         IndexWidth = "index-width",

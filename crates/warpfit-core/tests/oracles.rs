@@ -124,6 +124,10 @@ fn every_public_bug_names_its_rules() {
         let query = Query::from_value(&case["check"]).unwrap();
         let answer = query.check(&query.planner(Device::named).unwrap()).unwrap();
         let rules: Vec<Rule> = serde_json::from_value(case["rules"].clone()).unwrap();
+        // Whether a flat index or a step wraps is the kernel's own matter.
+        let warned = Vec::from_iter(answer.warnings.iter().map(|warning| warning.rule));
+        let is_left = |rule: &Rule| case["warning_suffices"] != true || !warned.contains(rule);
+        let rules = Vec::from_iter(rules.into_iter().filter(is_left));
         assert_eq!(
             answer.verdict,
             if rules.is_empty() { Verdict::Fits } else { Verdict::Fails },
@@ -140,5 +144,5 @@ fn every_public_bug_names_its_rules() {
         checked += 1;
     }
     assert_eq!(checked, include_str!("data/launch-bugs.jsonl").matches("\"check\":").count());
-    assert!(checked >= 40, "only {checked} reports are left");
+    assert!(checked >= 55, "only {checked} reports are left");
 }

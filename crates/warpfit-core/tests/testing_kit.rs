@@ -160,3 +160,33 @@ mod strategies {
         );
     }
 }
+
+#[test]
+fn the_opt_in_and_each_warning_are_found_at_their_first_size() {
+    let search = SizeSearch::new().devices([Device::named("h100").unwrap()]).sizes(1..=50_000);
+    let launch = |n: u64, _: &Device| Request::for_rows(n, 1 << 15).block(128).smem(4 * n);
+    let findings = search.run(launch);
+    let finding = findings.on("h100").unwrap();
+    assert_eq!((finding.opt_in, &finding.smallest), (Some(12_289), &None));
+    let [(size, warning)] = &finding.warnings[..] else { panic!("{findings}") };
+    assert_eq!((*size, warning.rule), (32_769, Rule::IndexWidth));
+    let text = findings.to_string();
+    assert!(text.contains("from size 12,289") && text.contains("from size 32,769"), "{text}");
+    assert!(!findings.is_clean());
+    assert!(search.clone().with_opt_in().run(launch).is_clean());
+    assert!(search.with_repairs().run(launch).is_clean());
+}
+
+/// Only a child process shows what the panic hook prints.
+#[test]
+fn a_searched_panic_is_not_printed_but_any_other_is() {
+    const NAME: &str = "a_searched_panic_is_not_printed_but_any_other_is";
+    if std::env::var_os(NAME).is_some() {
+        assert!(!SizeSearch::new().run(|_, _| panic!("searched for")).is_clean());
+        panic!("the test's own");
+    }
+    let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+    let output = child.args([NAME, "--nocapture"]).env(NAME, "1").output().unwrap();
+    let printed = String::from_utf8(output.stderr).unwrap();
+    assert!(printed.contains("the test's own") && !printed.contains("searched for"), "{printed}");
+}

@@ -9,6 +9,7 @@ use bytemuck::Pod;
 use warpfit_backend::runtime::{RawArg, Runtime};
 use warpfit_backend::wrap::Site;
 
+use crate::activity::Activity;
 use crate::{
     Arg, Binary, Buffer, DeclaredKernel, Device, Error, LaunchPlanner, Limits, Module, Plan,
     Request, Result, Source, backends,
@@ -19,6 +20,7 @@ use crate::{
 pub struct Gpu {
     pub(crate) runtime: Arc<dyn Runtime>,
     pub(crate) lowered: Option<Arc<LaunchPlanner>>,
+    pub(crate) activity: Arc<Activity>,
 }
 
 impl Gpu {
@@ -44,7 +46,7 @@ impl Gpu {
     }
 
     pub(crate) fn new(runtime: Arc<dyn Runtime>) -> Self {
-        Self { runtime, lowered: None }
+        Self { runtime, lowered: None, activity: Arc::default() }
     }
 
     fn find() -> Result<Vec<(backends::Open, usize)>> {
@@ -79,7 +81,7 @@ impl Gpu {
     /// As there.
     pub fn lowered(&self, lower: impl FnOnce(&mut Limits)) -> Result<Self> {
         let lowered = Some(Arc::new(self.planner().lowered(lower)?));
-        Ok(Self { runtime: self.runtime.clone(), lowered })
+        Ok(Self { lowered, ..self.clone() })
     }
 
     /// Whether `buffer` was made by this value or one that shares its stream.
@@ -176,6 +178,9 @@ impl Gpu {
             return Err(Error::invalid(format!(
                 "argument {position} of `{name}` is a buffer of another `Gpu` value; open the GPU once, and clone that"
             )));
+        }
+        if !plan.is_empty() {
+            self.activity.note_launch();
         }
         // SAFETY: the stream lives as long as the runtime, and the caller vouches for the rest.
         unsafe { kernel.enqueue(plan, self.runtime.stream(), raw(args), site) }

@@ -24,6 +24,7 @@
 //!
 //! To wrap launches that a program already makes, see the `cuda` and `hip` modules.
 
+mod activity;
 mod arg;
 mod backends;
 mod buffer;

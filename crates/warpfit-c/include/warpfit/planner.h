@@ -103,7 +103,9 @@ enum warpfit_stated {
     WARPFIT_GRANULE = 128,
     WARPFIT_REGISTERS = 256,
     WARPFIT_MAX_THREADS = 512,
-    WARPFIT_PARAM_BYTES = 1024
+    WARPFIT_PARAM_BYTES = 1024,
+    WARPFIT_TENSOR_MEMORY = 2048,
+    WARPFIT_STACK_BYTES = 4096
 };
 
 /* What the runtime or the binary says of a kernel. What is not stated is reported as unchecked. */
@@ -123,6 +125,8 @@ typedef struct warpfit_facts {
     int (*count_resident)(void *context, const uint64_t *block, uint64_t smem,
                           const uint64_t *cluster, uint64_t *blocks_per_sm, uint64_t *clusters);
     void *context;
+    uint64_t tensor_memory; /* WARPFIT_TENSOR_MEMORY: in columns */
+    uint64_t stack_bytes;   /* WARPFIT_STACK_BYTES: of one thread */
 } warpfit_facts;
 
 /* What a kernel tolerates. All zeros allow no repair. */
@@ -133,12 +137,14 @@ typedef struct warpfit_contract {
     uint64_t items[3];
     const char *indexing[3]; /* "direct", "stride" or "offset" */
     uint64_t granule[3];     /* WARPFIT_GRANULE */
-    const char *block_rule;  /* "fixed", "any-warps", "pow2-warps" or "recompile" */
+    const char *block_rule;  /* "fixed", "any", "any-warps", "pow2-threads", "pow2-warps" or "recompile" */
     const char *block_axis;  /* "x", "y" or "z" */
     const char *index_width; /* "i32", "u32" or "u64" */
     uint64_t smem[3];        /* WARPFIT_SMEM: bytes for any block, each warp and each thread */
     uint64_t lanes;          /* the warp size that the code assumes; UINT64_MAX for any */
     uint64_t cooperative;
+    uint64_t no_bounds_check; /* the blocks must cover the items exactly */
+    uint64_t block_sizes[16]; /* the only counts of threads, then zeros; with no rule, it is "any" */
 } warpfit_contract;
 
 /* `facts` and `contract` may be NULL. All is copied. NULL on an error. */

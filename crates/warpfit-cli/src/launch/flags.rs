@@ -2,17 +2,32 @@
 
 use std::fs::File;
 use std::path::PathBuf;
+use std::str::FromStr;
 
 use anyhow::{Context, Result};
 use serde_json::json;
 use warpfit::batch::{Args, Count, IndexingFlag, List, Query, Size};
-use warpfit::{Arch, Axis, BlockRule, GridPolicy, IndexWidth, Lanes, RequiredBlock, Rule};
+use warpfit::{
+    Arch, Axis, BlockRule, GridPolicy, IndexWidth, InvalidInput, Lanes, RequiredBlock, Rule,
+};
 use warpfit_formats::text;
 
 use super::from_file::{FACTS, FromFile};
 
 const LAUNCH: &str = "The launch (a SIZE is 4, 4,2 or 4x2x3; missing axes are 1)";
 const CONTRACT: &str = "The kernel's contract (every repair needs its permission)";
+
+/// A size with its text, which may be ambiguous.
+#[derive(Clone)]
+struct Typed(Size, String);
+
+impl FromStr for Typed {
+    type Err = InvalidInput;
+
+    fn from_str(text: &str) -> Result<Self, InvalidInput> {
+        Ok(Self(text.parse()?, text.to_owned()))
+    }
+}
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -25,13 +40,13 @@ pub struct Flags {
 
     /// The grid, in blocks
     #[arg(long, value_name = "SIZE", help_heading = LAUNCH)]
-    grid: Option<Size>,
+    grid: Option<Typed>,
     /// The work; alone, it means one item a thread
     #[arg(long, value_name = "SIZE", help_heading = LAUNCH)]
-    items: Option<Size>,
+    items: Option<Typed>,
     /// The block, in threads; without it or --num-warps, `plan` chooses
     #[arg(long, value_name = "SIZE", help_heading = LAUNCH)]
-    block: Option<Size>,
+    block: Option<Typed>,
     /// The block, in warps; alone, it means Triton's: --block-rule recompile
     #[arg(long, value_name = "N", help_heading = LAUNCH)]
     num_warps: Option<Count>,
@@ -107,10 +122,10 @@ pub struct Flags {
 
     /// Each thread takes this many items
     #[arg(long, value_name = "SIZE", help_heading = CONTRACT)]
-    items_per_thread: Option<Size>,
+    items_per_thread: Option<Typed>,
     /// Each block takes this many items
     #[arg(long, value_name = "SIZE", help_heading = CONTRACT)]
-    items_per_block: Option<Size>,
+    items_per_block: Option<Typed>,
     /// Each row of the block takes one item along this axis of the grid
     #[arg(long, value_name = "AXIS", help_heading = CONTRACT)]
     item_per_block_row: Option<Axis>,
@@ -120,9 +135,15 @@ pub struct Flags {
     /// Caps and slices are multiples of this many blocks
     #[arg(long, value_name = "SIZE", help_heading = CONTRACT)]
     granule: Option<Size>,
-    /// The blocks that it is right for: fixed, any-warps, pow2-warps or recompile
+    /// The blocks that it is right for: fixed, any, any-warps, pow2-threads, pow2-warps or recompile
     #[arg(long, value_name = "RULE", help_heading = CONTRACT)]
     block_rule: Option<BlockRule>,
+    /// The only counts of threads that it is right for, such as 32,1024; alone, it means --block-rule any
+    #[arg(long, value_name = "LIST", help_heading = CONTRACT)]
+    block_sizes: Option<List<Count>>,
+    /// It has no bounds check, so the blocks must cover the items exactly
+    #[arg(long, help_heading = CONTRACT)]
+    no_bounds_check: bool,
     /// The axis along which a block of several axes may change
     #[arg(long, value_name = "AXIS", help_heading = CONTRACT)]
     block_axis: Option<Axis>,
@@ -156,12 +177,22 @@ impl Flags {
             ($($key:ident)+) => { $(query.$key = self.$key;)+ };
         }
         copy! {
-            device grid items block num_warps row_len smem cluster args policy
+            device num_warps row_len smem cluster args policy
             static_smem registers scalar_registers max_threads required_block param_bytes arch blocks_per_sm
-            items_per_thread items_per_block item_per_block_row indexing granule block_rule block_axis
+            item_per_block_row indexing granule block_rule block_sizes block_axis
             index_width lanes smem_per_warp smem_per_thread max_logical_grid
             required_cluster compiled_lanes resident_clusters tensor_memory stack_bytes
         }
+        macro_rules! copy_typed {
+            ($($key:ident)+) => {$(
+                if let Some(Typed(size, text)) = self.$key {
+                    query.$key = Some(size);
+                    query.note_text(stringify!($key), &text);
+                }
+            )+};
+        }
+        copy_typed! { grid items block items_per_thread items_per_block }
+        query.no_bounds_check = self.no_bounds_check.then_some(true);
         query.also = (!self.also.is_empty()).then_some(List(self.also));
         query.allow = (!self.allow.is_empty()).then_some(List(self.allow));
         query.cooperative = self.cooperative.then_some(true);

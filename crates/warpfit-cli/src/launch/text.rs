@@ -12,8 +12,10 @@ const SHOWN_LAUNCHES: usize = 4;
 pub fn lines(answer: &Answer) -> Vec<String> {
     let mut lines = headline(answer).into_iter().collect::<Vec<_>>();
     for violation in &answer.violations {
-        let variant =
-            violation.variant().map(|name| format!("variant `{name}`: ")).unwrap_or_default();
+        let variant = violation
+            .variant()
+            .map(|name| format!("variant `{}`: ", printable(name)))
+            .unwrap_or_default();
         lines.push(format!(
             "{ERROR}error[{}]{ERROR:#}: {variant}{}",
             violation.rule(),
@@ -48,13 +50,13 @@ pub fn lines(answer: &Answer) -> Vec<String> {
     if !names.is_empty() && answer.verdict != Verdict::Empty {
         lines.push(format!("{LABEL}unchecked{LABEL:#}, for want of facts: {}", names.join(", ")));
         let gap = answer.gap.as_deref().filter(|_| is_open(&&Rule::IndexWidth));
-        lines.extend(gap.map(|gap| detail(Rule::IndexWidth.name(), &printable(gap))));
+        lines.extend(gap.map(|gap| detail(Rule::IndexWidth.name(), gap)));
     }
     lines
 }
 
 fn detail(label: &str, text: &str) -> String {
-    format!("  {LABEL}{label}{LABEL:#}: {text}")
+    format!("  {LABEL}{label}{LABEL:#}: {}", printable(text))
 }
 
 fn headline(answer: &Answer) -> Option<String> {
@@ -72,7 +74,7 @@ fn headline(answer: &Answer) -> Option<String> {
         Verdict::Unknown => (WARNING, answer.undecided.clone().unwrap_or_default()),
         _ => return None,
     };
-    Some(format!("{style}{verdict}{style:#}: {text}"))
+    Some(format!("{style}{verdict}{style:#}: {}", printable(&text)))
 }
 
 fn launches(answer: &Answer) -> Vec<String> {

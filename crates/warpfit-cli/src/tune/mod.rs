@@ -10,6 +10,7 @@ use clap::builder::RangedU64ValueParser;
 use serde_json::json;
 use warpfit::Gpu;
 use warpfit::tune::{Entry, Outcome, Stage, Table, Tuner};
+use warpfit_port::printable;
 
 use self::workloads::{Session, Shape, Workload};
 use crate::bench::rig::Rig;
@@ -94,9 +95,9 @@ pub fn run(args: &Args, out: &mut Output) -> Result<Status> {
     let mut device = None;
     for entry in table.entries().filter(|_| args.show) {
         if device.replace(entry.device()) != Some(entry.device()) {
-            out.line(format_args!("{HEADING}{}{HEADING:#}", entry.device()))?;
+            out.line(format_args!("{HEADING}{}{HEADING:#}", printable(entry.device())))?;
         }
-        out.line(format_args!("  {entry}"))?;
+        out.line(format_args!("  {}", printable(&entry.to_string())))?;
     }
     out.line(format_args!("shapes in {}: {}", args.table.display(), table.entries().count()))?;
     Ok(Status::Passes)

@@ -78,6 +78,7 @@ fn check_takes_the_facts_of_the_build_for_its_device() {
     );
     assert_eq!(broken("--device h100 --kernel staged_copy<512> --block 512 --max-threads 512"), "");
     assert_eq!(broken("--device h100 --kernel paired --grid 3 --block 32"), "cluster");
+    assert_eq!(broken("--device h100 --kernel paired --grid 8 --block 64 --cluster 4"), "cluster");
     assert_eq!(broken("--device rtx5090 --kernel scale_rows --block 32"), "", "the PTX runs there");
     assert_eq!(broken("--device a100 --kernel scale_rows --block 32"), "arch");
     let unnamed = run("check --device h100 --from nvcc/app.fatbin --block 32");

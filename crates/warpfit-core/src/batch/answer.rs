@@ -72,6 +72,7 @@ impl Query {
         let (kernel, request) = &launches[0];
         let report = planner.check(kernel, request);
         let mut answer = Answer::from_report(planner, &report, kernel, request);
+        answer.warnings.splice(..0, self.doubts());
         answer.variant = self.has_variants().then(|| kernel.name().to_owned());
         if let (Verdict::Fits, Some(grid), Some(block)) =
             (answer.verdict, report.grid(), report.block())
@@ -109,16 +110,18 @@ impl Query {
         known: &Kernel,
     ) -> Result<Answer, InvalidInput> {
         let launches = self.launches_with(known)?;
-        match planner
+        let mut answer = match planner
             .choose(launches.iter().map(|(kernel, request)| Variant::new(kernel, *request)))
         {
-            Ok(plan) => Ok(self.answer(planner, &plan, &launches)),
-            Err(PlanError::Recompile(plan)) => Ok(self.answer(planner, &plan, &launches)),
+            Ok(plan) => self.answer(planner, &plan, &launches),
+            Err(PlanError::Recompile(plan)) => self.answer(planner, &plan, &launches),
             Err(PlanError::Refused(report)) => {
-                Ok(Answer::from_report(planner, &report, &launches[0].0, &launches[0].1))
+                Answer::from_report(planner, &report, &launches[0].0, &launches[0].1)
             }
-            Err(PlanError::Invalid(invalid)) => Err(invalid),
-        }
+            Err(PlanError::Invalid(invalid)) => return Err(invalid),
+        };
+        answer.warnings.splice(..0, self.doubts());
+        Ok(answer)
     }
 
     fn answer<Stage>(

@@ -158,14 +158,18 @@ impl Query {
                     .map(|bytes| count(bytes).unwrap_or(0));
             contract = contract.smem(fixed, per_warp, per_thread);
         }
+        if let Some(sizes) = &self.block_sizes {
+            contract = contract.block_sizes(&Vec::from_iter(sizes.0.iter().map(|size| size.0)));
+        }
         let implied_rule =
-            if self.num_warps.is_some() { BlockRule::Recompile } else { BlockRule::Fixed };
+            if self.num_warps.is_some() { BlockRule::Recompile } else { contract.block };
         Ok(Contract {
             granule: self.granule.map_or(contract.granule, |granule| granule.0),
             block: self.block_rule.unwrap_or(implied_rule),
             block_axis: self.block_axis,
             index_width: self.index_width,
             lanes: self.lanes.unwrap_or_default(),
+            no_bounds_check: self.no_bounds_check.unwrap_or(false),
             cooperative: self.cooperative.unwrap_or(false),
             rewritten: self.rewritten.unwrap_or(false),
             triton: self.triton.unwrap_or(false),

@@ -14,6 +14,8 @@
 
 mod answer;
 mod arguments;
+mod count;
+mod doubt;
 mod facts;
 mod lower;
 mod query;
@@ -22,5 +24,6 @@ mod value;
 
 pub use answer::Answer;
 pub use arguments::Args;
+pub use count::Count;
 pub use query::Query;
-pub use value::{Count, IndexingFlag, List, Size};
+pub use value::{IndexingFlag, List, Size};

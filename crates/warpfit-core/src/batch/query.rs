@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::doubt::Doubt;
 use super::{Args, Count, IndexingFlag, List, Size};
 use crate::{
     Arch, Axis, BlockRule, Device, GridPolicy, IndexWidth, InvalidInput, Lanes, LaunchPlanner,
@@ -21,13 +22,16 @@ macro_rules! query {
                 #[serde(default, skip_serializing_if = "Option::is_none")]
                 pub $key: Option<$type>,
             )+
+            #[serde(skip)]
+            pub(super) doubts: Vec<Doubt>,
         }
 
         impl Query {
             const KEYS: &[&str] = &[$(stringify!($key)),+];
 
             fn or_each(self, base: &Self) -> Self {
-                Self { $($key: self.$key.or_else(|| base.$key.clone()),)+ }
+                let doubts = [self.doubts, base.doubts.clone()].concat();
+                Self { $($key: self.$key.or_else(|| base.$key.clone()),)+ doubts }
             }
         }
     };
@@ -112,6 +116,10 @@ query! {
     granule: Size,
     /// Which blocks the kernel is right for.
     block_rule: BlockRule,
+    /// The only counts of threads that the kernel is right for. Alone, it means the rule `any`.
+    block_sizes: List<Count>,
+    /// Whether the blocks must cover the items exactly.
+    no_bounds_check: bool,
     /// The axis along which a block of several axes may change.
     block_axis: Axis,
     /// The kernel's index type.
@@ -147,10 +155,12 @@ impl Query {
                 "expected a JSON object, such as {\"device\": \"h100\", \"block\": 256}",
             ));
         };
-        Self::deserialize(value).map_err(|error| {
+        let mut query = Self::deserialize(value).map_err(|error| {
             let blamed = object.iter().find_map(|(key, value)| Self::fault_of(key, value));
             InvalidInput::new(blamed.unwrap_or_else(|| error.to_string()))
-        })
+        })?;
+        query.note_texts(value);
+        Ok(query)
     }
 
     fn fault_of(key: &str, value: &Value) -> Option<String> {

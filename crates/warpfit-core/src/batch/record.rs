@@ -24,6 +24,7 @@ impl Query {
             Indexing::Offset => IndexingFlag::Offset,
             Indexing::Infer => IndexingFlag::Infer,
         });
+        let is_listed = contract.block_sizes.is_stated();
         let mut query = Self {
             name: Some(kernel.name().to_owned()),
             device: Some(catalogue_name(device)),
@@ -42,8 +43,10 @@ impl Query {
             indexing: (contract.indexing != Contract::new().indexing)
                 .then(|| List(indexing.into())),
             granule: (contract.granule != Dim3::ONE).then_some(Size(contract.granule)),
-            block_rule: (contract.block != BlockRule::Fixed || case.counts_warps())
+            block_rule: (contract.block != BlockRule::Fixed || case.counts_warps() || is_listed)
                 .then_some(contract.block),
+            block_sizes: is_listed.then(|| List(contract.listed_blocks().map(Count).collect())),
+            no_bounds_check: contract.no_bounds_check.then_some(true),
             block_axis: contract.block_axis,
             index_width: contract.index_width,
             lanes: (contract.lanes != Lanes::Unstated).then_some(contract.lanes),

@@ -7,12 +7,9 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
+use super::count::{Count, exact};
 use crate::text::keyword_enum;
 use crate::{Dim3, InvalidInput, Lanes, RequiredBlock};
-
-/// A whole number, written as `65536`, `65_536`, `6.5536e4` or `2^16`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub struct Count(pub u64);
 
 /// A size along up to three axes: `4`, `4,2`, `4x2` or `[4, 2]`. Missing axes are 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,35 +33,6 @@ keyword_enum! {
         Infer = "infer",
         /// A direct variant, then one that strides.
         Twin = "twin",
-    }
-}
-
-/// Above 2^53 a float no longer says which whole number it means.
-fn exact(number: f64) -> Option<u64> {
-    (number.fract() == 0.0 && (0.0..=9_007_199_254_740_992.0).contains(&number))
-        .then_some(number as u64)
-}
-
-impl FromStr for Count {
-    type Err = InvalidInput;
-
-    fn from_str(text: &str) -> Result<Self, InvalidInput> {
-        let digits = text.trim().replace('_', "");
-        let parsed = match digits.split_once('^') {
-            Some((base, power)) => base
-                .parse::<u64>()
-                .ok()
-                .zip(power.parse().ok())
-                .and_then(|(base, power)| base.checked_pow(power)),
-            // Without an exponent, `1.000` may be a thousand.
-            None if digits.contains(['e', 'E']) => digits.parse().ok().and_then(exact),
-            None => digits.parse().ok(),
-        };
-        parsed.map(Self).ok_or_else(|| {
-            InvalidInput::new(format!(
-                "`{text}` is not a whole number from 0 to 2^64 - 1, written without separators"
-            ))
-        })
     }
 }
 

@@ -70,8 +70,18 @@ impl Case<'_> {
         {
             report(Breach::RequiredBlock(axis).with(block[axis], required[axis]));
         }
-        if contract.block != BlockRule::Fixed && threads != 0 {
-            self.warp_faults(threads, report);
+        match contract.block {
+            BlockRule::Fixed | BlockRule::Any => {}
+            _ if threads == 0 => {}
+            BlockRule::Pow2Threads if threads.is_power_of_two() => {}
+            BlockRule::Pow2Threads => {
+                report(Breach::ThreadsNotPow2.with(threads, 1_u128 << threads.ilog2()));
+            }
+            _ => self.warp_faults(threads, report),
+        }
+        if contract.block_sizes.is_stated() && !contract.block_sizes.contains(threads) {
+            let nearest = contract.block_sizes.nearest(saturate(threads));
+            report(Breach::UnlistedBlock.with(threads, nearest));
         }
         let total = u128::from(smem) + u128::from(facts.static_smem.unwrap_or(0));
         Breach::Smem.if_above(total, limits.max_smem_per_block, report);

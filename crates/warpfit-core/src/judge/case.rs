@@ -60,6 +60,12 @@ impl<'a> Case<'a> {
         Self { contract, request, ..self }
     }
 
+    /// The same under other facts and another request, whose cluster may differ too.
+    pub fn changed(self, facts: &'a Facts, request: &'a Request) -> Self {
+        let Self { device, kernel, contract, .. } = self;
+        Self { facts, contract, ..Self::new(device, kernel, request) }
+    }
+
     #[inline(always)]
     pub fn counts_warps(&self) -> bool {
         matches!(self.request.block, Block::Warps(_))
@@ -160,7 +166,7 @@ impl<'a> Case<'a> {
     }
 
     #[inline(never)]
-    fn written_tile(&self, shape: &Shape, axis: Axis) -> u64 {
+    pub fn written_tile(&self, shape: &Shape, axis: Axis) -> u64 {
         self.written_shape().map_or(shape.tile, |written| written.tile)[axis]
     }
 

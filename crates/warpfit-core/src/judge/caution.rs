@@ -2,10 +2,10 @@
 
 use super::memory::LargeStack;
 use super::{Case, Shape};
-use crate::dim::{saturate, times};
+use crate::dim::{each_axis, saturate, times};
 use crate::{
-    BlockRule, Contract, Dim3, Facts, GridPolicy, Grouped, Indexing, Lanes, RequiredBlock, Rule,
-    RuleSet, Warning,
+    Axis, BlockRule, Contract, Dim3, Facts, GridPolicy, Grouped, IndexWidth, Indexing, Lanes,
+    RequiredBlock, Rule, RuleSet, Warning,
 };
 
 /// From here on a stride loop's last increment can overflow an `int`.
@@ -17,6 +17,8 @@ pub(crate) struct Cautions {
     /// The work over all axes, if an index of it may overflow.
     large_work: Option<u64>,
     has_width: bool,
+    /// A strided axis whose step does not fit 32 bits.
+    pub wide_step: Option<Axis>,
     large_static_smem: bool,
     large_stack: Option<LargeStack>,
     pub zero_grid: bool,
@@ -28,7 +30,14 @@ pub(crate) struct Cautions {
 impl Cautions {
     /// Drops the guess about large work, once the code has told more.
     pub fn settle_index_width(&mut self) {
-        self.large_work = None;
+        (self.large_work, self.wide_step) = (None, None);
+    }
+
+    /// An index that is warned of has not been shown to fit.
+    #[inline(always)]
+    pub fn unchecked(&self) -> RuleSet {
+        RuleSet::EMPTY
+            .with_if(Rule::IndexWidth, self.large_work.is_some() || self.wide_step.is_some())
     }
 
     pub fn warnings(&self) -> Vec<Warning> {
@@ -43,9 +52,17 @@ impl Cautions {
                 Grouped(work)
             ),
         });
+        // Without a width, the warning of large work has said enough.
+        let wide_step = self.wide_step.filter(|_| self.has_width || large_work.is_none()).map(|axis| {
+            format!(
+                "the loop's step on {axis} is 2^32 or more; `gridDim.{axis} * blockDim.{axis}` has 32 \
+                 bits, and wraps unless it is widened first"
+            )
+        });
         let said = |applies: bool, text: &str| applies.then(|| text.to_owned());
         let own = [
             (Rule::IndexWidth, large_work),
+            (Rule::IndexWidth, wide_step),
             (Rule::Stack, self.large_stack.map(LargeStack::message)),
             (
                 Rule::SharedMemory,
@@ -93,9 +110,14 @@ impl Case<'_> {
             (None, Some(grid)) => times(grid.product(), shape.tile.product()),
             (None, None) => 0,
         };
+        let work = request.row_len.map_or(work, |_| times(work, self.row_len().into()));
         let safe =
             contract.index_width.map_or(NEAR_2P31, |width| u128::from(width.max_index()) + 1);
-        let is_flat = || request.items.or(grid).is_some_and(|size| size.y == 1 && size.z == 1);
+        let is_flat = || {
+            let is_1d = |size: Dim3| size.y == 1 && size.z == 1;
+            self.row_len() == 1
+                && request.items.map_or(grid.is_some_and(is_1d) && is_1d(shape.tile), is_1d)
+        };
         let static_smem = self.facts.static_smem.unwrap_or(0);
         Cautions {
             large_work: (work > safe
@@ -103,6 +125,7 @@ impl Case<'_> {
                 && self.enforces(Rule::IndexWidth))
             .then(|| saturate(work)),
             has_width: contract.index_width.is_some(),
+            wide_step: grid.and_then(|grid| self.wide_step(shape, grid)),
             large_static_smem: static_smem > limits.default_smem_per_block
                 && static_smem <= limits.max_smem_per_block,
             large_stack: self.large_stack(),
@@ -114,6 +137,21 @@ impl Case<'_> {
                 && !contract.triton
                 && grid.is_some_and(|grid| self.uncountable_programs(grid).is_some()),
         }
+    }
+
+    /// A stated width of 32 bits makes this a violation instead.
+    #[inline(always)]
+    pub(crate) fn wide_step(&self, shape: &Shape, grid: Dim3) -> Option<Axis> {
+        each_axis!(|axis| {
+            if self.indexing(axis) == Indexing::Stride
+                && grid[axis].saturating_mul(shape.tile[axis]) > u32::MAX.into()
+                && matches!(self.contract.index_width, None | Some(IndexWidth::U64))
+                && self.enforces(Rule::IndexWidth)
+            {
+                return Some(axis);
+            }
+        });
+        None
     }
 
     /// The rules that apply, but could not be judged in full.
@@ -132,6 +170,7 @@ impl Case<'_> {
             unchecked = unchecked
                 .union(BLOCK_RULES)
                 .with_if(Rule::BlockRule, contract.block != BlockRule::Fixed)
+                .with_if(Rule::BlockRule, contract.block_sizes.is_stated())
                 .with_if(Rule::SharedMemory, contract.smem.is_some());
         }
         if !has_grid {
@@ -148,6 +187,7 @@ impl Case<'_> {
             .with_if(Rule::IndexWidth, !has_work)
             .with_if(Rule::Residency, contract.cooperative && !knows_residency())
             .with_if(Rule::ParamBytes, limits.max_param_bytes.is_none())
+            .with_if(Rule::TensorMemory, facts.tensor_memory.is_none() && self.has_tensor_memory())
     }
 }
 
@@ -169,4 +209,5 @@ pub(crate) fn unstated(facts: &Facts, contract: &Contract) -> RuleSet {
         .with_if(Rule::IndexWidth, contract.index_width.is_none())
         .with_if(Rule::ParamBytes, facts.param_bytes.is_none())
         .with_if(Rule::Arch, facts.arch.is_none())
+        .with_if(Rule::Stack, facts.stack_bytes.is_none())
 }

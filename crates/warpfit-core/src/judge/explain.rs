@@ -58,7 +58,8 @@ impl Case<'_> {
             ),
             Breach::FlatIndex => {
                 let is_items =
-                    self.request.items.is_some_and(|items| items.product() == fault.requested);
+                    self.request.items.is_some_and(|items| items.product() == fault.requested)
+                        || grid.product().saturating_mul(shape.threads) != fault.requested;
                 let unit = if is_items { "items" } else { "threads" };
                 match self.contract.index_width {
                     Some(_) => format!("{requested} {unit} over all slices; {width} holds {limit}"),
@@ -94,9 +95,13 @@ impl Case<'_> {
             Breach::PartialWarp => format!(
                 "{threads} ends in a partial warp; the kernel needs whole warps, of {limit} lanes on {device}"
             ),
-            Breach::WarpsNotPow2 => format!(
-                "{requested} warps on {device}; the kernel needs a power of two, such as {limit}"
-            ),
+            Breach::WarpsNotPow2 => {
+                format!("{requested} warps on {device}; the kernel needs a power of two")
+            }
+            Breach::ThreadsNotPow2 => format!("{threads}; the kernel needs a power of two"),
+            Breach::UnlistedBlock => {
+                format!("{threads}; the kernel is right for {} only", self.contract.block_sizes)
+            }
             Breach::Lanes => format!(
                 "the kernel assumes warps of {requested} lanes; on {device} they have {limit}"
             ),
@@ -130,6 +135,11 @@ impl Case<'_> {
             Breach::Coverage(_) => {
                 format!("{requested} items on {axis}; {blocks} blocks × {tile} cover {limit}")
             }
+            Breach::Overrun(_) => format!(
+                "tiles of {tile} reach {requested} items on {axis}, of {limit}; the kernel {} no bounds check",
+                if self.contract.no_bounds_check { "has" } else { "may have" }
+            ),
+            Breach::RowLength => format!("a row of {requested} items; {width} holds {limit}"),
             Breach::ItemCount(_) => format!("{requested} items on {axis}; {width} holds {limit}"),
             Breach::PaddedIndex(_) => format!(
                 "{blocks} blocks × {tile} reach index {requested} on {axis}; {width} holds {limit}"

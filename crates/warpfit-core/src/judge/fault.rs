@@ -17,6 +17,8 @@ pub(crate) enum Breach {
     RequiredBlock(Axis),
     PartialWarp,
     WarpsNotPow2,
+    ThreadsNotPow2,
+    UnlistedBlock,
     Lanes,
     Smem,
     SmemBelowFormula,
@@ -24,7 +26,9 @@ pub(crate) enum Breach {
     ThreadsPerAxis(Axis),
     ThreadsPerLaunch,
     Coverage(Axis),
+    Overrun(Axis),
     ItemCount(Axis),
+    RowLength,
     PaddedIndex(Axis),
     StrideIndex(Axis),
     FlatIndex,
@@ -52,15 +56,19 @@ impl Breach {
             Self::LaunchBounds => Rule::LaunchBounds,
             Self::RegistersPerThread | Self::RegistersPerBlock => Rule::Registers,
             Self::RequiredBlock(_) => Rule::RequiredBlock,
-            Self::PartialWarp | Self::WarpsNotPow2 => Rule::BlockRule,
+            Self::PartialWarp | Self::WarpsNotPow2 | Self::ThreadsNotPow2 | Self::UnlistedBlock => {
+                Rule::BlockRule
+            }
             Self::Lanes => Rule::Lanes,
             Self::Smem | Self::SmemBelowFormula | Self::SmemOptIn => Rule::SharedMemory,
             Self::ThreadsPerAxis(_) => Rule::ThreadsPerAxis,
             Self::ThreadsPerLaunch => Rule::ThreadsPerLaunch,
-            Self::Coverage(_) => Rule::Coverage,
-            Self::ItemCount(_) | Self::PaddedIndex(_) | Self::StrideIndex(_) | Self::FlatIndex => {
-                Rule::IndexWidth
-            }
+            Self::Coverage(_) | Self::Overrun(_) => Rule::Coverage,
+            Self::ItemCount(_)
+            | Self::PaddedIndex(_)
+            | Self::StrideIndex(_)
+            | Self::FlatIndex
+            | Self::RowLength => Rule::IndexWidth,
             Self::Residency | Self::NoCooperative => Rule::Residency,
             Self::EmptyCluster
             | Self::ClusterSize
@@ -85,6 +93,7 @@ impl Breach {
             | Self::RequiredBlock(axis)
             | Self::ThreadsPerAxis(axis)
             | Self::Coverage(axis)
+            | Self::Overrun(axis)
             | Self::ItemCount(axis)
             | Self::PaddedIndex(axis)
             | Self::StrideIndex(axis)

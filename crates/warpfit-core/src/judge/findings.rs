@@ -17,7 +17,7 @@ fn is_open(finding: &Finding, contract: &Contract) -> bool {
     match finding.matters {
         Matters::WithoutArguments => false,
         Matters::IfBlockChanges => {
-            matches!(contract.block, BlockRule::AnyWarps | BlockRule::Pow2Warps)
+            !matches!(contract.block, BlockRule::Fixed | BlockRule::Recompile)
         }
         // Triton compiles again for the target's lanes.
         _ => contract.lanes == Lanes::Unstated && !contract.triton,

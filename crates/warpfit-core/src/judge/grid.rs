@@ -1,8 +1,8 @@
-//! The rules on the grid.
+//! The rules on the grid of one launch.
 
 use super::{Breach, Case, Fault, Shape};
-use crate::dim::{AXES, each_axis, saturate, times};
-use crate::{Axis, Dim3, Grouped, IndexWidth, Indexing, Rule, occupancy};
+use crate::dim::{each_axis, saturate, times};
+use crate::{Axis, Dim3, Grouped, Indexing, Rule, occupancy};
 
 /// A limit on one launch, of the form `blocks × weight + base <= limit`. `check` tests it and
 /// `plan` solves it.
@@ -83,69 +83,6 @@ impl Case<'_> {
         let limit = self.limits.max_threads_per_launch?;
         let is_enforced = self.enforces(Rule::ThreadsPerLaunch);
         is_enforced.then(|| Ceiling::new(Breach::ThreadsPerLaunch, shape.threads, limit))
-    }
-
-    /// The rules on the logical grid, which slices do not cure.
-    #[inline(always)]
-    pub(crate) fn work_faults(&self, shape: &Shape, grid: Dim3, report: &mut impl FnMut(Fault)) {
-        if grid.has_zero()
-            && let Some(axis) = AXES.into_iter().find(|&axis| grid[axis] == 0)
-            && self.enforces(Rule::EmptyGrid)
-        {
-            report(Breach::EmptyGrid(axis).with(0_u64, 1_u64));
-        }
-        each_axis!(|axis| self.axis_work_faults(shape, grid[axis], axis, report));
-        if self.contract.rewritten || self.facts.max_logical_grid.is_some() {
-            self.twin_faults(shape, grid, report);
-        }
-    }
-
-    #[inline(always)]
-    fn axis_work_faults(
-        &self,
-        shape: &Shape,
-        blocks: u64,
-        axis: Axis,
-        report: &mut impl FnMut(Fault),
-    ) {
-        let cluster = self.cluster_along(axis);
-        if cluster != 1 && !blocks.is_multiple_of(cluster) {
-            report(Breach::ClusterRemainder(axis).with(blocks, cluster));
-        }
-        let strides = self.indexing(axis) == Indexing::Stride;
-        let covered = u128::from(blocks) * u128::from(shape.tile[axis]);
-        let items = self.request.items.map(|items| items[axis]);
-        if let Some(items) = items
-            && u128::from(items) > covered
-            && !(strides && covered > 0)
-            && !self.request.is_empty()
-        {
-            report(Breach::Coverage(axis).with(items, covered));
-        }
-        let Some(max_index) = self.contract.index_width.map(IndexWidth::max_index) else { return };
-        match items {
-            _ if !self.enforces(Rule::IndexWidth) => {}
-            Some(items) if items > max_index => {
-                report(Breach::ItemCount(axis).with(items, max_index))
-            }
-            _ if strides => {}
-            _ => Breach::PaddedIndex(axis).if_above(covered.saturating_sub(1), max_index, report),
-        }
-    }
-
-    /// The limits of code that was not written for a grid beyond the hardware's.
-    fn twin_faults(&self, shape: &Shape, grid: Dim3, report: &mut impl FnMut(Fault)) {
-        if let Some(most) = self.facts.max_logical_grid {
-            for axis in AXES.into_iter().filter(|&axis| self.indexing(axis) == Indexing::Offset) {
-                Breach::LogicalGrid(axis).if_above(grid[axis], most[axis], report);
-            }
-        }
-        if self.contract.rewritten && self.enforces(Rule::IndexWidth) {
-            let threads = grid.product().saturating_mul(shape.threads);
-            let items = self.request.items.map_or(0, Dim3::product);
-            let width = self.contract.index_width.unwrap_or(IndexWidth::I32);
-            Breach::FlatIndex.if_above(threads.max(items), width.max_index(), report);
-        }
     }
 
     /// Whether the resident blocks of an SM follow from the facts. Every kernel has registers,

@@ -61,6 +61,7 @@ impl Case<'_> {
             .then(|| LargeStack { bytes: narrow(bytes), threads: narrow(threads) })
     }
 
+    #[inline(always)]
     pub(crate) fn has_tensor_memory(&self) -> bool {
         tensor_columns(self.device.arch()) != 0
     }

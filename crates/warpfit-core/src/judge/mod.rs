@@ -1,5 +1,6 @@
 //! The launch rules, each written once. `check` reports what they find; `plan` searches under them.
 
+mod advice;
 mod block;
 mod case;
 mod caution;
@@ -7,12 +8,14 @@ mod explain;
 mod fault;
 mod findings;
 mod grid;
+mod grid_help;
 mod headroom;
 mod help;
 mod launcher;
 mod memory;
 mod overflow;
 mod strides;
+mod work;
 
 pub(crate) use case::{Case, Shape};
 pub(crate) use caution::{Cautions, unstated};
@@ -37,16 +40,19 @@ impl Case<'_> {
         case.with_code(case.check_stated(), false)
     }
 
-    /// The same by the facts and the contract alone.
-    pub(crate) fn check_stated(&self) -> Report {
+    /// Reports the faults of the launch as written, each with the block and grid that were judged.
+    /// Gives that block, and the grid if it does not just stand in for one.
+    fn written_faults(
+        &self,
+        mut note: impl FnMut(Fault, &Shape, Option<Dim3>),
+    ) -> (Shape, Option<Dim3>) {
         let written = self.written_shape();
         // One thread is a lower bound on any block, so what it breaks stays broken.
         let shape = written.unwrap_or_else(|| self.shape(Dim3::ONE));
         let grid = self.grid_for(&shape);
-        let mut violations = Vec::new();
         let mut note = |fault: Fault| {
             if self.stands(&fault, written.is_some()) {
-                violations.push(self.explain(&fault, &shape, grid));
+                note(fault, &shape, grid);
             }
         };
         self.kernel_faults(&mut note);
@@ -54,7 +60,21 @@ impl Case<'_> {
         if let Some(grid) = grid {
             self.grid_faults(&shape, grid, &mut note);
         }
-        let grid = grid.filter(|_| written.is_some() || !self.grid_follows_block());
+        (shape, grid.filter(|_| written.is_some() || !self.grid_follows_block()))
+    }
+
+    /// As [`check`](Self::check), by the facts and the contract alone.
+    pub(crate) fn check_stated(&self) -> Report {
+        self.report_stated(true)
+    }
+
+    /// The same, with violations only if it `explains`: their help is most of its cost.
+    pub(crate) fn report_stated(&self, explains: bool) -> Report {
+        let (written, mut violations) = (self.written_shape(), Vec::new());
+        let (shape, grid) = self.written_faults(|fault, shape, grid| {
+            violations.extend(explains.then(|| self.explain(&fault, shape, grid)))
+        });
+        let cautions = self.cautions(&shape, grid);
         let undecided = match grid {
             Some(grid) => self.undecided_residency(&shape, grid),
             None if self.states_nothing() => Some("nothing was stated that could be judged".into()),
@@ -64,8 +84,10 @@ impl Case<'_> {
             violations,
             undecided,
             is_empty: self.request.is_empty(),
-            unchecked: self.unchecked(written.is_some(), grid.is_some()),
-            cautions: self.cautions(&shape, grid),
+            unchecked: self
+                .unchecked(written.is_some(), grid.is_some())
+                .union(cautions.unchecked()),
+            cautions,
             block: written.map(|shape| shape.block),
             smem: shape.smem,
             grid,
@@ -103,8 +125,12 @@ impl Case<'_> {
         match fault.breach {
             Breach::EmptyGrid(_) => self.request.grid.is_some(),
             _ if has_block => true,
-            Breach::RequiredBlock(_) | Breach::PartialWarp | Breach::WarpsNotPow2 => false,
-            Breach::Coverage(axis) => !self.tile_follows_block(axis),
+            Breach::RequiredBlock(_)
+            | Breach::PartialWarp
+            | Breach::WarpsNotPow2
+            | Breach::ThreadsNotPow2
+            | Breach::UnlistedBlock => false,
+            Breach::Coverage(axis) | Breach::Overrun(axis) => !self.tile_follows_block(axis),
             Breach::ThreadsPerAxis(axis) if self.grid_follows_block() => {
                 self.indexing(axis) != Indexing::Stride
                     && self.mapping(axis) != Mapping::PerBlockRow

@@ -85,6 +85,15 @@ impl Case<'_> {
                 self.lower(&mut layout, shape, axis, (grid[axis], Rule::Cluster));
             }
         }
+        if let Some(budget) = self.twin_budget(shape) {
+            for axis in AXES.into_iter().filter(|&axis| self.indexing(axis) == Indexing::Stride) {
+                if layout.grid.product() > budget.into() {
+                    let share = budget / saturate(layout.grid.with(axis, 1).product());
+                    let cap = (share.max(self.unit(axis)), Rule::IndexWidth);
+                    self.lower(&mut layout, shape, axis, cap);
+                }
+            }
+        }
         if let Some((budget, rule)) = self.total_cap(shape) {
             let before = layout.slice;
             for indexing in [Indexing::Stride, Indexing::Offset] {
@@ -114,6 +123,9 @@ impl Case<'_> {
             let below_2p31 = |per_block: u64| IndexWidth::I32.max_index() / per_block;
             most =
                 most.min(below_2p31(shape.block[axis])).min(below_2p31(shape.tile[axis]).max(unit));
+        } else if strides {
+            // Even a 64-bit loop often multiplies its step in 32 bits.
+            most = most.min((IndexWidth::U32.max_index() / shape.tile[axis]).max(unit));
         }
         let lowered = round_down(most, unit);
         if lowered == 0 || lowered == layout.slice[axis] {

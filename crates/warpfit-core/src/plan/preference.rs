@@ -56,6 +56,7 @@ impl Case<'_> {
         })
     }
 
+    #[inline]
     pub(crate) fn resident_threads(&self) -> u64 {
         self.limits
             .sm_count

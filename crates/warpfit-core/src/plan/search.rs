@@ -31,7 +31,7 @@ impl Case<'_> {
             Some(written) => {
                 let smaller = self
                     .flexible_axis(written.block)
-                    .map(|axis| self.whole_warp_shapes(written.block, axis));
+                    .map(|axis| self.smaller_shapes(written.block, axis));
                 let smaller =
                     smaller.into_iter().flatten().filter(|shape| shape.block != written.block);
                 self.first_fit(std::iter::once(written).chain(smaller), max_launches)
@@ -53,7 +53,10 @@ impl Case<'_> {
         self.kernel_faults(&mut |_| is_beyond = true);
         if let Some(shape) = written {
             let mut report = |fault: Fault| {
-                is_beyond |= matches!(fault.breach, Breach::Coverage(_) | Breach::SmemBelowFormula)
+                is_beyond |= matches!(
+                    fault.breach,
+                    Breach::Coverage(_) | Breach::Overrun(_) | Breach::SmemBelowFormula
+                )
             };
             if self.contract.smem.is_some() {
                 self.block_faults(shape, &mut report);
@@ -89,9 +92,14 @@ impl Case<'_> {
                 }
                 // Where the grid falls short, the largest block comes nearest.
                 let falls_short = matches!(broken, Some(Breach::Coverage(_) | Breach::GridDim(_)));
-                if nearest.is_none_or(|nearest: Shape| {
-                    falls_short && shape.tile.product() > nearest.tile.product()
-                }) {
+                // A block that would add threads is no repair, so it is not near to one.
+                let adds_threads =
+                    matches!(broken, Some(Breach::Overrun(_))) && self.request.items.is_none();
+                if !adds_threads
+                    && nearest.is_none_or(|nearest: Shape| {
+                        falls_short && shape.tile.product() > nearest.tile.product()
+                    })
+                {
                     nearest = Some(shape);
                 }
             }
@@ -101,7 +109,7 @@ impl Case<'_> {
     }
 
     /// The grid before any cap: as written, but recomputed where a smaller block takes fewer items.
-    fn first_grid(&self, shape: &Shape) -> Dim3 {
+    pub(crate) fn first_grid(&self, shape: &Shape) -> Dim3 {
         let Some(grid) = self.request.grid else {
             return self.covering_grid(shape);
         };
@@ -124,17 +132,32 @@ impl Case<'_> {
     ) {
         self.launch_faults(shape, layout.slice, report);
         self.work_faults(shape, layout.grid, report);
+        if self.request.items.is_none() && !self.contract.no_bounds_check {
+            self.added_thread_faults(shape, layout.grid, report);
+        }
         Breach::TooManyLaunches.if_above(layout.launch_count(), max_launches, report);
+    }
+
+    /// Whether a cap or slices cure `breach` with this block.
+    pub(crate) fn fitting_cures(&self, shape: &Shape, breach: Breach) -> bool {
+        if shape.block.has_zero() {
+            return false;
+        }
+        let layout = self.fit_grid(shape, self.first_grid(shape), MAX_LAUNCHES);
+        let mut cures = true;
+        self.layout_faults(shape, &layout, MAX_LAUNCHES, &mut |fault: Fault| {
+            cures &= fault.breach != breach && fault.breach != Breach::TooManyLaunches
+        });
+        cures
     }
 
     /// What is still broken once all allowed repairs are made on the `nearest` legal block, or,
     /// without one, all that is broken as written.
     #[cold]
     fn refusal(&self, nearest: Option<Shape>, max_launches: u64) -> Box<Report> {
-        let as_written = self.check_stated();
         let shape = match (nearest, self.written_shape()) {
             (Some(shape), _) => shape,
-            (None, Some(_)) => return Box::new(as_written),
+            (None, Some(_)) => return Box::new(self.check_stated()),
             (None, None) => self
                 .open_shapes()
                 .min_by_key(|shape| shape.threads)
@@ -157,10 +180,11 @@ impl Case<'_> {
         if nearest.is_some() {
             self.layout_faults(&shape, &layout, max_launches, &mut report);
         }
+        let as_written = self.report_stated(false);
         Box::new(Report {
             violations,
             undecided: self.undecided_residency(&shape, layout.slice).filter(|_| nearest.is_some()),
-            unchecked: self.unchecked(true, true),
+            unchecked: self.unchecked(true, true).union(as_written.cautions.unchecked()),
             block: Some(shape.block),
             smem: shape.smem,
             grid: Some(grid),
@@ -174,13 +198,17 @@ impl Case<'_> {
         let is_untouched = block_cause.is_none() && layout.grid_causes.iter().all(Option::is_none);
         let asked_grid = if is_untouched { layout.grid } else { self.first_grid(&asked) };
         let is_open = self.request.block == Block::Open;
+        let mut cautions = self.cautions(&asked, Some(asked_grid));
+        if !is_untouched {
+            cautions.wide_step = self.wide_step(shape, layout.grid);
+        }
         Outline {
             device: self.device.fingerprint(),
             kernel: self.kernel.fingerprint(),
             variant: 0,
             notes: None,
-            cautions: self.cautions(&asked, Some(asked_grid)),
-            unchecked: self.unchecked(true, true),
+            cautions,
+            unchecked: self.unchecked(true, true).union(cautions.unchecked()),
             allowed: self.request.allowed,
             needs_recompile: self.contract.block == BlockRule::Recompile
                 && (is_open || block_cause.is_some()),

@@ -21,6 +21,25 @@ impl LaunchPlanner {
         Ok(outline)
     }
 
+    /// What is undecided here still fails if an extra target refuses it.
+    #[cold]
+    pub(super) fn decide_elsewhere(
+        &self,
+        mut own: PlanError,
+        plan: impl Fn(&Device) -> Result<Outline, PlanError>,
+    ) -> PlanError {
+        if let PlanError::Refused(report) = &mut own
+            && report.violations.is_empty()
+        {
+            for refusal in self.extra_targets.iter().filter_map(|target| plan(target).err()) {
+                report
+                    .violations
+                    .extend_from_slice(refusal.report().map_or(&[], Report::violations));
+            }
+        }
+        own
+    }
+
     #[cold]
     pub(super) fn plan_elsewhere(
         &self,

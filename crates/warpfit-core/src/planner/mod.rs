@@ -130,11 +130,11 @@ impl LaunchPlanner {
     }
 
     fn repair(&self, kernel: &Kernel, request: &Request) -> Result<Plan, PlanError> {
-        let mut outline = self.outline(None, kernel, request)?;
+        let there = |target: &Device| self.outline(Some(target), kernel, request);
+        let own = self.outline(None, kernel, request);
+        let mut outline = own.map_err(|error| self.decide_elsewhere(error, there))?;
         if !self.extra_targets.is_empty() {
-            self.plan_elsewhere(&mut outline, |target| {
-                self.outline(Some(target), kernel, request)
-            })?;
+            self.plan_elsewhere(&mut outline, there)?;
         }
         finish(outline, kernel)
     }
@@ -174,11 +174,11 @@ impl LaunchPlanner {
         &self,
         variants: impl Iterator<Item = Variant<'a>> + Clone,
     ) -> Result<Plan, PlanError> {
-        let (mut outline, kernel) = self.first_variant(None, variants.clone())?;
+        let there = |target: &Device| Ok(self.first_variant(Some(target), variants.clone())?.0);
+        let own = self.first_variant(None, variants.clone());
+        let (mut outline, kernel) = own.map_err(|error| self.decide_elsewhere(error, there))?;
         if !self.extra_targets.is_empty() {
-            self.plan_elsewhere(&mut outline, |target| {
-                Ok(self.first_variant(Some(target), variants.clone())?.0)
-            })?;
+            self.plan_elsewhere(&mut outline, there)?;
         }
         finish(outline, kernel)
     }

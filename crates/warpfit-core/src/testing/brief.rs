@@ -64,8 +64,8 @@ impl fmt::Debug for Brief<Device> {
 
 impl fmt::Debug for Brief<Kernel> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let facts = changes!(self.facts(), Facts::new(); registers, static_smem, max_threads, required_block, param_bytes);
-        let contract = changes!(self.contract(), Contract::new(); mapping, indexing, granule.x, block, index_width, smem, lanes, cooperative, triton);
+        let facts = changes!(self.facts(), Facts::new(); registers, static_smem, max_threads, required_block, param_bytes, tensor_memory, stack_bytes);
+        let contract = changes!(self.contract(), Contract::new(); mapping, indexing, granule.x, block, block_sizes, index_width, smem, lanes, no_bounds_check, cooperative, triton);
         write(f, "Kernel", facts.into_iter().chain(contract))
     }
 }

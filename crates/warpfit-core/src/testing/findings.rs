@@ -4,7 +4,7 @@ use std::any::Any;
 use std::fmt;
 use std::ops::RangeInclusive;
 
-use crate::{Device, Grouped, Report, Rule, RuleSet, Violation};
+use crate::{Device, Grouped, Report, Rule, RuleSet, Violation, Warning};
 
 /// A size at which a launch breaks, and why.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -55,6 +55,11 @@ pub struct Finding {
     pub undecided: Option<(u64, String)>,
     /// The rules that could not be judged in full at some size.
     pub unchecked: RuleSet,
+    /// The smallest size that needs the opt-in for large shared memory, unless the launch is
+    /// [known to make it](super::SizeSearch::with_opt_in).
+    pub opt_in: Option<u64>,
+    /// The first warning of each rule, with its size.
+    pub warnings: Vec<(u64, Warning)>,
 }
 
 /// The result of a search on each device. As text, devices that break alike share a paragraph.
@@ -79,10 +84,11 @@ impl Findings {
             .find(|finding| finding.name == device || Some(&finding.device) == named.as_ref())
     }
 
-    /// Whether something was searched, no size broke, and every stated need could be decided.
+    /// Whether something was searched, no size broke or lacks an opt-in, and every stated need could be decided.
     pub fn is_clean(&self) -> bool {
-        let is_clean =
-            |finding: &Finding| finding.smallest.is_none() && finding.undecided.is_none();
+        let is_clean = |finding: &Finding| {
+            finding.smallest.is_none() && finding.undecided.is_none() && finding.opt_in.is_none()
+        };
         !self.sizes.is_empty() && !self.findings.is_empty() && self.findings.iter().all(is_clean)
     }
 }
@@ -94,10 +100,13 @@ impl fmt::Display for Findings {
         }
         let kind = |finding: &&Finding| {
             let broken = finding.smallest.as_ref().map(|broken| (broken.size, broken.rules()));
-            (broken.is_none(), broken, finding.undecided.as_ref().map(|(size, _)| *size))
+            let undecided = finding.undecided.as_ref().map(|(size, _)| *size);
+            let warned =
+                Vec::from_iter(finding.warnings.iter().map(|(size, own)| (*size, own.rule)));
+            (broken.is_none(), broken, undecided, finding.opt_in, warned)
         };
         let mut findings: Vec<&Finding> = self.findings.iter().collect();
-        findings.sort_by_key(kind);
+        findings.sort_by_cached_key(kind);
         for alike in findings.chunk_by(|a, b| kind(a) == kind(b)) {
             let names =
                 alike.iter().map(|finding| finding.name.as_str()).collect::<Vec<_>>().join(", ");
@@ -109,6 +118,17 @@ impl fmt::Display for Findings {
                 None => {
                     writeln!(f, "no break up to size {} on {names}", Grouped(*self.sizes.end()))?
                 }
+            }
+            if let Some(size) = alike[0].opt_in {
+                writeln!(
+                    f,
+                    "  from size {}, the launch fails without the shared-memory opt-in; if it makes \
+                     that, search `with_opt_in`",
+                    Grouped(size)
+                )?;
+            }
+            for (size, Warning { rule, message, .. }) in &alike[0].warnings {
+                writeln!(f, "  from size {}, warning[{rule}]: {message}", Grouped(*size))?;
             }
             if let Some((size, reason)) = &alike[0].undecided {
                 writeln!(f, "  undecided at size {}: {reason}", Grouped(*size))?;

@@ -8,9 +8,12 @@ mod brief;
 #[doc(hidden)]
 pub mod edges;
 mod findings;
+mod quiet;
 mod search;
 #[cfg(feature = "proptest")]
 pub mod strategy;
 
 pub use findings::{Break, Finding, Findings};
+#[doc(hidden)]
+pub use quiet::catch_quietly;
 pub use search::SizeSearch;

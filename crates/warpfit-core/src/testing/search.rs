@@ -1,10 +1,9 @@
 //! The smallest problem size at which a launch breaks.
 
 use std::ops::RangeInclusive;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use super::{Break, Finding, Findings};
-use crate::{Device, Kernel, LaunchPlanner, PlanError, Report, Request, RuleSet, Verdict};
+use super::{Break, Finding, Findings, catch_quietly};
+use crate::{Device, Kernel, LaunchPlanner, Plan, PlanError, Report, Request, RuleSet, Warning};
 
 /// Every one of the first sizes is tried.
 const DENSE: u64 = 4096;
@@ -33,6 +32,7 @@ pub struct SizeSearch {
     sizes: RangeInclusive<u64>,
     devices: Vec<(String, Device)>,
     repairs: bool,
+    opts_in: bool,
 }
 
 impl Default for SizeSearch {
@@ -45,7 +45,13 @@ impl SizeSearch {
     /// A search of the sizes 1 to 2^48 on every catalogue device, judging each launch as written.
     pub fn new() -> Self {
         let devices = Device::catalogue().collect();
-        Self { kernel: Kernel::default(), sizes: 1..=1 << 48, devices, repairs: false }
+        Self {
+            kernel: Kernel::default(),
+            sizes: 1..=1 << 48,
+            devices,
+            repairs: false,
+            opts_in: false,
+        }
     }
 
     /// The kernel's facts and contract.
@@ -69,61 +75,100 @@ impl SizeSearch {
         Self { repairs: true, ..self }
     }
 
+    /// The launch makes the opt-in for large shared memory, as every launch through warpfit does.
+    /// [`with_repairs`](Self::with_repairs) implies it.
+    pub fn with_opt_in(self) -> Self {
+        Self { opts_in: true, ..self }
+    }
+
     /// Searches each device. State the items in the request too, or a grid that is too small
     /// cannot be seen. A panic in `launch`, such as an overflow, counts as a break.
     pub fn run(&self, mut launch: impl FnMut(u64, &Device) -> Request) -> Findings {
         let sizes = probes(&self.sizes);
         let search = |(name, device): &(String, Device)| {
             let planner = LaunchPlanner::new(device.clone());
-            let mut finding = Finding {
-                name: name.clone(),
-                device: device.clone(),
-                smallest: None,
-                undecided: None,
-                unchecked: RuleSet::default(),
-            };
-            finding.smallest = smallest(&sizes, |size| {
-                match catch_unwind(AssertUnwindSafe(|| launch(size, device))) {
-                    Ok(request) => self.judge(&planner, size, &request, &mut finding),
-                    Err(panic) => Some(Break::panicked(size, &*panic)),
+            search(name, device, &sizes, |size| match catch_quietly(|| launch(size, device)) {
+                Ok(request) => self.judge(&planner, size, &request),
+                Err(panic) => {
+                    Seen { broken: Some(Break::panicked(size, &*panic)), ..Seen::default() }
                 }
-            });
-            finding
+            })
         };
         Findings { sizes: self.sizes.clone(), findings: self.devices.iter().map(search).collect() }
     }
 
-    /// The break at `size`, if there is one. What could not be judged goes into `finding`.
-    fn judge(
-        &self,
-        planner: &LaunchPlanner,
-        size: u64,
-        request: &Request,
-        finding: &mut Finding,
-    ) -> Option<Break> {
+    fn judge(&self, planner: &LaunchPlanner, size: u64, request: &Request) -> Seen {
         let report = match self.repairs.then(|| planner.plan(&self.kernel, request)) {
             None => planner.check(&self.kernel, request),
+            Some(Ok(plan)) => return Seen::planned(&plan),
+            Some(Err(PlanError::Recompile(plan))) => return Seen::planned(&plan),
             Some(Err(PlanError::Refused(report))) => *report,
             Some(Err(PlanError::Invalid(invalid))) => Report::unjudged(invalid.to_string()),
-            Some(planned) => {
-                let unchecked = match planned {
-                    Err(PlanError::Recompile(plan)) => plan.unchecked(),
-                    _ => planned.map(|plan| plan.unchecked()).unwrap_or_default(),
-                };
-                finding.unchecked = finding.unchecked.union(unchecked);
-                return None;
-            }
         };
-        finding.unchecked = finding.unchecked.union(report.unchecked());
-        if report.verdict() == Verdict::Unknown && finding.undecided.is_none() {
-            finding.undecided = report.undecided().map(|reason| (size, reason.to_owned()));
+        let unchecked = report.unchecked();
+        if !report.violations().is_empty() {
+            let broken = Some(Break { size, report: Some(report), panic: None });
+            return Seen { broken, unchecked, ..Seen::default() };
         }
-        (report.verdict() == Verdict::Fails).then_some(Break {
-            size,
-            report: Some(report),
-            panic: None,
-        })
+        let smem = report.smem().saturating_add(self.kernel.facts().static_smem.unwrap_or(0));
+        Seen {
+            broken: None,
+            undecided: report.undecided().map(str::to_owned),
+            unchecked,
+            warnings: report.warnings(),
+            lacks_opt_in: !(self.opts_in || self.repairs || request.is_empty())
+                && smem > planner.device().limits().default_smem_per_block,
+        }
     }
+}
+
+/// What one size showed.
+#[derive(Default)]
+struct Seen {
+    broken: Option<Break>,
+    undecided: Option<String>,
+    unchecked: RuleSet,
+    warnings: Vec<Warning>,
+    lacks_opt_in: bool,
+}
+
+impl Seen {
+    fn planned<Stage>(plan: &Plan<Stage>) -> Self {
+        Self { unchecked: plan.unchecked(), warnings: plan.warnings(), ..Self::default() }
+    }
+}
+
+fn search(
+    name: &str,
+    device: &Device,
+    probes: &[u64],
+    mut judge: impl FnMut(u64) -> Seen,
+) -> Finding {
+    let (mut undecided, mut unchecked) = (None, RuleSet::default());
+    let (mut opt_in, mut warnings) = (None, Vec::<(u64, Warning)>::new());
+    let mut look = |size| {
+        let seen = judge(size);
+        unchecked = unchecked.union(seen.unchecked);
+        undecided = undecided.take().or(seen.undecided.map(|reason| (size, reason)));
+        opt_in = opt_in.or(seen.lacks_opt_in.then_some(size));
+        for warning in seen.warnings {
+            if warnings.iter().all(|(_, known)| known.rule != warning.rule) {
+                warnings.push((size, warning));
+            }
+        }
+        seen.broken
+    };
+    let first = probes.iter().find_map(|&size| Some((size, look(size)?)));
+    let smallest = first.map(|first| narrow(probes, first, look).1);
+    let opt_in = opt_in
+        .map(|size| narrow(probes, (size, ()), |size| judge(size).lacks_opt_in.then_some(())).0);
+    let narrow_warning = |first: (u64, Warning)| {
+        let rule = first.1.rule;
+        narrow(probes, first, |size| judge(size).warnings.into_iter().find(|own| own.rule == rule))
+    };
+    let warnings = warnings.into_iter().map(narrow_warning).collect();
+    let (name, device) = (name.to_owned(), device.clone());
+    Finding { name, device, smallest, undecided, unchecked, opt_in, warnings }
 }
 
 /// The sizes to try, in order.
@@ -139,16 +184,19 @@ fn probes(sizes: &RangeInclusive<u64>) -> Vec<u64> {
     probes
 }
 
-fn smallest(probes: &[u64], mut judge: impl FnMut(u64) -> Option<Break>) -> Option<Break> {
-    let (index, mut broken) =
-        probes.iter().enumerate().find_map(|(index, &size)| Some((index, judge(size)?)))?;
-    let mut sound = index.checked_sub(1).map_or(broken.size, |before| probes[before]);
-    while broken.size - sound > 1 {
-        let middle = sound.midpoint(broken.size);
+/// Bisects between the size at which something was `found` and the probe before it.
+fn narrow<T>(
+    probes: &[u64],
+    mut found: (u64, T),
+    mut judge: impl FnMut(u64) -> Option<T>,
+) -> (u64, T) {
+    let mut sound = probes.iter().copied().rfind(|&size| size < found.0).unwrap_or(found.0);
+    while found.0 - sound > 1 {
+        let middle = sound.midpoint(found.0);
         match judge(middle) {
-            Some(smaller) => broken = smaller,
+            Some(smaller) => found = (middle, smaller),
             None => sound = middle,
         }
     }
-    Some(broken)
+    found
 }

@@ -119,12 +119,33 @@ fn facts(limits: &[Limits]) -> impl Strategy<Value = Facts> + use<> {
         weighted(0.3, bound.clone()),
         weighted(0.05, bound),
         weighted(0.1, param_bytes),
+        weighted(0.03, near(0..=1024, vec![512])),
+        weighted(0.05, near(0..=1 << 20, vec![512 << 10])),
     );
-    parts.prop_map(|(registers, static_smem, max_threads, required, param_bytes)| {
-        let required_block = required
-            .map_or(RequiredBlock::Unknown, |threads| RequiredBlock::Exactly(threads.into()));
-        Facts { registers, static_smem, max_threads, required_block, param_bytes, ..Facts::new() }
-    })
+    parts.prop_map(
+        |(
+            registers,
+            static_smem,
+            max_threads,
+            required,
+            param_bytes,
+            tensor_memory,
+            stack_bytes,
+        )| {
+            let required_block = required
+                .map_or(RequiredBlock::Unknown, |threads| RequiredBlock::Exactly(threads.into()));
+            Facts {
+                registers,
+                static_smem,
+                max_threads,
+                required_block,
+                param_bytes,
+                tensor_memory,
+                stack_bytes,
+                ..Facts::new()
+            }
+        },
+    )
 }
 
 fn contracts() -> impl Strategy<Value = Contract> {
@@ -152,8 +173,10 @@ fn contracts() -> impl Strategy<Value = Contract> {
         proptest::bool::weighted(0.05),
         proptest::bool::weighted(0.2),
     );
-    (axes, rest).prop_map(
-        |((mapping, indexing, granule), (block, index_width, smem, lanes, cooperative, triton))| {
+    let sizes = weighted(0.05, select(vec![&[32, 1024][..], &[8, 64, 96, 256]]));
+    (axes, rest, sizes, proptest::bool::weighted(0.05)).prop_map(
+        |((mapping, indexing, granule), rest, sizes, no_bounds_check)| {
+            let (block, index_width, smem, lanes, cooperative, triton) = rest;
             let (granule, lanes) = (granule.unwrap_or(1).into(), lanes.unwrap_or_default());
             Contract {
                 mapping,
@@ -165,7 +188,8 @@ fn contracts() -> impl Strategy<Value = Contract> {
                 lanes,
                 cooperative,
                 triton,
-                ..Contract::new()
+                no_bounds_check,
+                ..sizes.map_or(Contract::new(), |sizes| Contract::new().block_sizes(sizes))
             }
         },
     )

@@ -59,6 +59,13 @@ fn each_rule_breaks_just_past_its_limit_and_gives_both_numbers() {
         h100 cluster=0 => cluster 0/1
         h100 param_bytes=32765 => param-bytes 32765/32764
         a100 arch=sm_90 => arch 90/80
+        b200 tensor_memory=512 => fits
+        b200 tensor_memory=528 => tensor-memory 528/512
+        h100 tensor_memory=0 => fits
+        h100 tensor_memory=32 => tensor-memory 32/0
+        b200 block=32 tensor_memory=32 also=h100 => fits
+        h100 stack_bytes=524288 => fits
+        h100 stack_bytes=524289 => stack 524289/524288
         ",
     );
 }
@@ -210,6 +217,8 @@ fn warnings_start_where_the_risk_does() {
         h100 grid=1 block=32 static_smem=49153 => shared-memory
         h100 grid=1 block=32 static_smem=232448 => shared-memory
         h100 grid=1 block=32 static_smem=232449 =>
+        h100 grid=1 block=1 stack_bytes=15887 =>
+        h100 grid=1 block=1 stack_bytes=15888 => stack
         sm_90 grid=1 block=32 indexing=stride policy=fill => residency
         sm_90 grid=1 block=32 indexing=stride policy=always => residency
         sm_90 grid=1 block=32 indexing=stride =>
@@ -234,7 +243,12 @@ fn warnings_start_where_the_risk_does() {
 fn what_is_not_stated_is_listed_as_unchecked() {
     let unchecked = |device: &str, change: fn(&mut Facts, &mut Contract, &mut Request)| {
         let planner = query(device).1;
-        let mut facts = Facts::new().registers(32).static_smem(0).max_threads(256).param_bytes(8);
+        let mut facts = Facts::new()
+            .registers(32)
+            .static_smem(0)
+            .max_threads(256)
+            .param_bytes(8)
+            .stack_bytes(0);
         (facts.arch, facts.required_block) = (Some(planner.device().arch()), RequiredBlock::None);
         let mut contract =
             Contract::new().lanes(Lanes::Any).index_width(warpfit_core::IndexWidth::U64);
@@ -254,7 +268,7 @@ fn what_is_not_stated_is_listed_as_unchecked() {
     );
     assert_eq!(
         unchecked("h100", |facts, _, _| *facts = Facts::new()),
-        "launch-bounds; registers; required-block; shared-memory; param-bytes; arch"
+        "launch-bounds; registers; required-block; shared-memory; param-bytes; arch; stack"
     );
 }
 
@@ -294,6 +308,11 @@ fn a_rule_is_unchecked_only_where_it_applies() {
         residency: mi300x grid=1 block=64 cooperative registers=8 static_smem=0 => unchecked
         residency: mi300x grid=1 block=64 cooperative registers=8 static_smem=0 scalar_registers=8 => judged
         residency: mi300x grid=1 block=64 cooperative blocks_per_sm=1 => judged
+        tensor-memory: h100 block=64 => judged
+        tensor-memory: b200 block=64 => unchecked
+        tensor-memory: b200 block=64 tensor_memory=0 => judged
+        stack: h100 block=64 => unchecked
+        stack: h100 block=64 stack_bytes=0 => judged
         param-bytes: h100 block=64 param_bytes=8 also=mi300x => unchecked
         ",
     );

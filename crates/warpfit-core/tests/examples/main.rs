@@ -6,8 +6,11 @@
 
 mod check;
 mod choices;
+mod help;
+mod numbers;
 mod occupancy;
 mod plan;
+mod work;
 
 use serde_json::{Value, json};
 use warpfit_core::batch::{Answer, Query};

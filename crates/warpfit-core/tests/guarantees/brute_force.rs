@@ -12,7 +12,10 @@ pub fn any_answer(problem: &Problem) -> Option<[Dim3; 3]> {
                 u128::from(grid[axis]) * u128::from(problem.tile(block, axis))
                     >= problem.work(block, axis)
             };
-            AXES.into_iter().any(|axis| problem.indexing(axis) != Indexing::Stride && !covers(axis))
+            AXES.into_iter().any(|axis| {
+                problem.indexing(axis) != Indexing::Stride && !covers(axis)
+                    || problem.overruns(grid, block, axis)
+            })
         });
     if contradicts_itself {
         return None;

@@ -1,4 +1,5 @@
-//! The six guarantees: legal, exactly once, minimal, within contract, complete and total.
+//! The six guarantees: legal, exactly once, minimal, within contract, complete and total. `work`
+//! and `help` add those on how work is written, and on what a violation offers.
 //!
 //! Every run is seeded. `WARPFIT_TEST_SEED` picks other problems, and `WARPFIT_TEST_PERCENT`
 //! scales their number.
@@ -6,9 +7,11 @@
 #![cfg(test)]
 
 mod brute_force;
+mod help;
 mod model;
 mod properties;
 mod toys;
+mod work;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -131,11 +134,14 @@ fn no_number_makes_it_panic() {
         "scalar_registers",
         "max_threads",
         "param_bytes",
+        "tensor_memory",
+        "stack_bytes",
+        "block_sizes",
         "blocks_per_sm",
     ];
     let words: [(&str, &[&str]); 6] = [
         ("indexing", &["stride", "twin,offset", "offset,offset,offset", "stride,stride,stride"]),
-        ("block_rule", &["any-warps", "pow2-warps", "recompile"]),
+        ("block_rule", &["any-warps", "pow2-warps", "recompile", "any", "pow2-threads"]),
         ("index_width", &["i32", "u64"]),
         ("policy", &["always", "fill", "never"]),
         ("block_axis", &["y", "z"]),
@@ -143,7 +149,7 @@ fn no_number_makes_it_panic() {
     ];
     let (mut rng, mut answered) = (Rng::with_seed(seed()), 0);
     for _ in 0..scaled(40_000) {
-        let mut keys = serde_json::json!({ "device": rng.choice(["h100", "mi300x", "gfx1100", "mi100"]), "cooperative": rng.u8(..4) == 0 });
+        let mut keys = serde_json::json!({ "device": rng.choice(["h100", "mi300x", "gfx1100", "mi100"]), "cooperative": rng.u8(..4) == 0, "no_bounds_check": rng.u8(..6) == 0, "rewritten": rng.u8(..6) == 0 });
         for (position, key) in sizes.into_iter().enumerate() {
             if rng.u8(..if position < 3 { 2 } else { 6 }) == 0 {
                 keys[key] = (0..rng.u8(1..=3)).map(|_| rng.choice(EXTREMES)).collect();

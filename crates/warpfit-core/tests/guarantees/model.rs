@@ -138,10 +138,14 @@ impl Problem {
             AXES.iter().all(|&other| other == axis || block[other] == base[other])
         };
         let Some(written) = self.written_block() else {
-            let is_whole = block.product().is_multiple_of(self.lanes().into());
+            let is_whole = block.product().is_multiple_of(self.lanes().into())
+                || matches!(contract.block, BlockRule::Any | BlockRule::Pow2Threads);
             let row =
                 self.request.row_len.unwrap_or(u64::MAX).clamp(1, 1 << 40).div_ceil(self.lanes());
-            let row = if matches!(contract.block, BlockRule::Fixed | BlockRule::AnyWarps) {
+            let row = if matches!(
+                contract.block,
+                BlockRule::Fixed | BlockRule::AnyWarps | BlockRule::Any
+            ) {
                 row
             } else {
                 row.next_power_of_two()
@@ -150,8 +154,8 @@ impl Problem {
                 RequiredBlock::Exactly(required) => block == required,
                 _ => {
                     only_along(contract.block_axis.unwrap_or(Axis::X), Dim3::ONE)
-                        && is_whole
-                        && block.product() <= times(row, self.lanes())
+                        && (contract.listed_blocks().next().is_some()
+                            || is_whole && block.product() <= times(row, self.lanes()))
                 }
             };
         };
@@ -161,6 +165,8 @@ impl Problem {
                 || contract.mapping.contains(&Mapping::PerBlockRow);
             only_along(axis, written)
                 && block[axis] < written[axis]
+                && (block.x.is_multiple_of(self.lanes())
+                    || !matches!(self.request.block, Block::Warps(_)))
                 && (is_mapped || self.request.grid.is_none())
         };
         block == written
@@ -192,11 +198,13 @@ impl Problem {
             "required-block",
         )?;
         let is_allowed = match contract.block {
-            BlockRule::Fixed => true,
+            BlockRule::Fixed | BlockRule::Any => true,
+            BlockRule::Pow2Threads => threads.is_power_of_two(),
             BlockRule::AnyWarps => threads.is_multiple_of(lanes),
             _ => threads.is_multiple_of(lanes) && (threads / lanes).is_power_of_two(),
         };
-        require(is_allowed, "block-rule")?;
+        let listed = Vec::from_iter(contract.listed_blocks());
+        require(is_allowed && (listed.is_empty() || listed.contains(&threads)), "block-rule")?;
         require(!matches!(contract.lanes, Lanes::Exactly(assumed) if assumed != lanes), "lanes")?;
         require(
             smem.saturating_add(facts.static_smem.unwrap_or(0)) <= limits.max_smem_per_block,
@@ -207,6 +215,14 @@ impl Problem {
             "param-bytes",
         )?;
         require(facts.arch.is_none_or(|arch| arch.runs_on(self.device.arch())), "arch")?;
+        let arch = self.device.arch().to_string();
+        let columns = match &arch[..] {
+            "sm_107" => 576,
+            "sm_100" | "sm_101" | "sm_103" | "sm_110" => 512,
+            _ => 0,
+        };
+        require(facts.tensor_memory.unwrap_or(0) <= columns, "tensor-memory")?;
+        require(facts.stack_bytes.unwrap_or(0) <= 524_288 || arch.starts_with("gfx"), "stack")?;
         let most = if facts.large_clusters { limits.max_large_cluster } else { limits.max_cluster };
         require((1..=most.into()).contains(&self.cluster().product()), "cluster")?;
         require(facts.required_cluster.is_none_or(|required| required == self.cluster()), "cluster")
@@ -261,6 +277,18 @@ impl Problem {
         )
     }
 
+    /// Whether a thread lies beyond the work, in a kernel that is not known to check for that.
+    pub fn overruns(&self, grid: Dim3, block: Dim3, axis: Axis) -> bool {
+        let (items, tile) = (self.request.items, self.tile(block, axis));
+        let is_unchecked = self.contract().no_bounds_check;
+        if self.indexing(axis) == Indexing::Stride {
+            let whole_tiles = self.tile(self.written_block().unwrap_or(block), axis);
+            is_unchecked && !items.map_or(whole_tiles, |items| items[axis]).is_multiple_of(tile)
+        } else {
+            (is_unchecked || items.is_none()) && times(grid[axis], tile) > self.work(block, axis)
+        }
+    }
+
     /// Judges the grid over all slices.
     pub fn judge_work(&self, grid: Dim3, block: Dim3) -> Judgement {
         let max_index = self.contract().index_width.map(|width| u128::from(width.max_index()));
@@ -269,6 +297,7 @@ impl Problem {
                 (self.work(block, axis), times(grid[axis], self.tile(block, axis)));
             let strides = self.indexing(axis) == Indexing::Stride;
             require(strides || covered >= work, "coverage")?;
+            require(!self.overruns(grid, block, axis), "coverage")?;
             let largest = if strides { (work - 1).saturating_add(covered) } else { covered - 1 };
             let count = self.request.items.map_or(0, |items| items[axis].into());
             require(max_index.is_none_or(|most| largest <= most && count <= most), "index-width")?;
@@ -279,10 +308,15 @@ impl Problem {
                 "grid-dim",
             )?;
         }
-        let flat = grid
-            .product()
-            .saturating_mul(block.product())
-            .max(self.request.items.map_or(0, Dim3::product));
+        let row_len = u128::from(self.request.row_len.unwrap_or(1).max(1));
+        require(max_index.is_none_or(|most| row_len <= most), "index-width")?;
+        let is_guess = self.request.items.is_none() && max_index.is_none();
+        let items = AXES.map(|axis| match self.indexing(axis) {
+            Indexing::Stride if is_guess => times(grid[axis], self.tile(block, axis)),
+            _ => self.work(block, axis),
+        });
+        let items = items.into_iter().fold(row_len, u128::saturating_mul);
+        let flat = grid.product().saturating_mul(block.product()).max(items);
         require(
             !self.contract().rewritten || flat <= max_index.unwrap_or(i32::MAX as u128),
             "index-width",

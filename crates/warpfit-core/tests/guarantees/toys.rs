@@ -75,6 +75,11 @@ fn kernel(rng: &mut Rng, scale: u64) -> Kernel {
     }
     contract.block_axis = sometimes(rng, 3, |rng| AXES[rng.usize(..2)]);
     contract.index_width = (scale > 1).then(|| *rng.choice(IndexWidth::ALL).unwrap());
+    contract.no_bounds_check = rng.u8(..10) == 0;
+    contract.rewritten = scale > 1 && rng.u8(..4) == 0;
+    if rng.u8(..10) == 0 {
+        contract = contract.block_sizes(&[rng.u64(1..=4), rng.u64(4..=12)]);
+    }
     contract.cooperative = rng.u8(..6) == 0;
     if rng.u8(..4) == 0 {
         contract = contract.smem(rng.u64(..30), rng.u64(..6), rng.u64(..5));

@@ -48,6 +48,8 @@ class Keys(TypedDict, total=False):
     indexing: Words
     granule: Size
     block_rule: str | None
+    block_sizes: Size
+    no_bounds_check: bool | None
     block_axis: str | None
     index_width: str | None
     lanes: int | str | None

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::RangeInclusive;
 
+use super::catch_quietly;
 use super::trials::{Claim, Trial};
 use crate::{DeclaredKernel, Error, Grouped, Plan, Request, Result};
 
@@ -75,7 +76,7 @@ pub enum ContractError {
         /// How they differ, in words.
         difference: String,
     },
-    /// No trial ran, so passing would mean nothing.
+    /// No trial ran or wrote anything, so passing would mean nothing.
     #[error("nothing was tested: {0}")]
     NothingTested(&'static str),
     /// The plain launch was refused or failed.
@@ -95,7 +96,8 @@ impl<'a> ContractTest<'a> {
     }
 
     /// `launch` sets up the data for a size, executes the plan and returns the results, which must
-    /// be equal under every plan.
+    /// be equal under every plan. It also gets an empty plan at each size: where the results are
+    /// the same without a launch, they show nothing.
     ///
     /// # Errors
     /// A result differs, nothing could be tested, or the plain launch fails.
@@ -122,7 +124,8 @@ impl<'a> ContractTest<'a> {
         if trials.is_empty() {
             return Err(ContractError::NothingTested("the contract allows no change"));
         }
-        let mut run = Run { test: self, trials, launch, same, passed: 0, held: BTreeSet::new() };
+        let mut run =
+            Run { test: self, trials, launch, same, passed: 0, idle: 0, held: BTreeSet::new() };
         let mut sound = None;
         for size in ladder(&self.sizes) {
             if let Some(found) = run.at(size)? {
@@ -131,9 +134,13 @@ impl<'a> ContractTest<'a> {
             sound = Some(size);
         }
         if run.passed == 0 {
-            return Err(ContractError::NothingTested(
-                "no size has another plan than the plain one",
-            ));
+            return Err(ContractError::NothingTested(match run.idle {
+                0 => "no size has another plan than the plain one",
+                _ => {
+                    "the output never changed: it is the same with no launch at all; return what the \
+                     kernel writes, on a GPU that executes it"
+                }
+            }));
         }
         let claims = self.kernel.kernels().enumerate().flat_map(|(variant, kernel)| {
             let untested =
@@ -142,6 +149,10 @@ impl<'a> ContractTest<'a> {
         });
         Ok(Tested { trials: run.passed, untested: claims.collect() })
     }
+}
+
+fn is_zero(result: &impl fmt::Debug) -> bool {
+    format!("{result:?}").parse() == Ok(0.0)
 }
 
 /// Both ends, and each power of two with its neighbours and an odd size on the way to the next.
@@ -158,6 +169,8 @@ struct Run<'a, Launch, Same> {
     launch: Launch,
     same: Same,
     passed: u64,
+    /// The trials that agreed on an output which no launch had changed.
+    idle: u64,
     held: BTreeSet<(usize, Claim)>,
 }
 
@@ -172,6 +185,7 @@ impl<T: fmt::Debug, Launch: FnMut(u64, &Plan) -> Result<Vec<T>>, Same: Fn(&T, &T
         if let Some(difference) = self.difference(&expected, &again) {
             return Err(ContractError::NotRepeatable { size, difference });
         }
+        let shows_work = self.shows_work(size, &plain, &expected);
         for trial in &self.trials {
             let Some(tried) = trial.plan(kernel, request) else { continue };
             let difference = match (self.launch)(size, &tried) {
@@ -183,10 +197,26 @@ impl<T: fmt::Debug, Launch: FnMut(u64, &Plan) -> Result<Vec<T>>, Same: Fn(&T, &T
                 let (kernel, claim) = (name.to_owned(), trial.claim.to_string());
                 return Ok(Some(Counterexample { kernel, claim, size, plain, tried, difference }));
             }
-            self.passed += 1;
-            self.held.insert((trial.variant, trial.claim));
+            if shows_work {
+                self.passed += 1;
+                self.held.insert((trial.variant, trial.claim));
+            } else {
+                self.idle += 1;
+            }
         }
         Ok(None)
+    }
+
+    /// Whether the `plain` launch leaves other results than no launch does.
+    fn shows_work(&mut self, size: u64, plain: &Plan, expected: &[T]) -> bool {
+        let (kernel, nothing) = (self.test.kernel, Request::for_items(0).block(plain.block()));
+        let own = kernel.kernels().nth(plain.variant());
+        let empty = own.and_then(|own| kernel.planner().plan(own, &nothing).ok());
+        match empty.map(|empty| catch_quietly(|| (self.launch)(size, &empty))) {
+            Some(Ok(Ok(untouched))) => self.difference(expected, &untouched).is_some(),
+            // A closure that cannot take an empty plan: all that is left is to distrust a blank.
+            _ => expected.iter().any(|result| !is_zero(result)),
+        }
     }
 
     /// Bisects between a size that is `sound` and the one that was `found` to fail.

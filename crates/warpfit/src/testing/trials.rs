@@ -11,6 +11,8 @@ use crate::{
 /// In granules. Small primes leave a ragged last pass or slice at most sizes.
 const GRID_CAPS: [u64; 4] = [1, 2, 3, 7];
 const WARPS: [u64; 11] = [1, 2, 3, 4, 5, 7, 8, 12, 16, 24, 32];
+/// For a rule that takes partial warps.
+const THREADS: [u64; 10] = [1, 2, 3, 8, 16, 31, 33, 48, 100, 255];
 
 /// A promise of a contract that running the kernel can show to be false.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,6 +21,7 @@ pub(super) enum Claim {
     Agrees,
     Indexes(Axis, Indexing),
     Blocks(BlockRule),
+    ListedBlocks,
 }
 
 impl Claim {
@@ -32,13 +35,15 @@ impl Claim {
             Indexing::Infer | Indexing::Direct => None,
             _ => Some((axis, indexing)),
         });
-        let has_block_rule = matches!(contract.block, BlockRule::AnyWarps | BlockRule::Pow2Warps);
+        let has_block_rule = !matches!(contract.block, BlockRule::Fixed | BlockRule::Recompile);
+        let is_listed = contract.listed_blocks().next().is_some();
+        let blocks = if is_listed { Self::ListedBlocks } else { Self::Blocks(contract.block) };
         let indexes = axes.map(|(&axis, indexing)| Self::Indexes(axis, indexing));
         (position > 0)
             .then_some(Self::Agrees)
             .into_iter()
             .chain(indexes)
-            .chain(has_block_rule.then_some(Self::Blocks(contract.block)))
+            .chain(has_block_rule.then_some(blocks))
     }
 }
 
@@ -49,6 +54,7 @@ impl fmt::Display for Claim {
             Self::Indexes(axis, Indexing::Stride) => write!(f, "it strides on {axis}"),
             Self::Indexes(axis, _) => write!(f, "it runs in slices on {axis}"),
             Self::Blocks(rule) => write!(f, "it is right for any block under {rule}"),
+            Self::ListedBlocks => f.write_str("it is right for each of its block sizes"),
         }
     }
 }
@@ -58,25 +64,30 @@ impl fmt::Display for Claim {
 pub(super) struct Trial {
     pub variant: usize,
     pub claim: Claim,
-    /// The cap in granules, or the block in warps.
+    /// The cap in granules, or the block in threads.
     amount: u64,
 }
 
 impl Trial {
     /// The simplest first.
     pub fn all(kernel: &DeclaredKernel) -> Vec<Self> {
-        let of_claim = |variant, claim| {
-            let amounts: &[u64] = match claim {
-                Claim::Agrees => &[0],
-                Claim::Indexes(..) => &GRID_CAPS,
-                Claim::Blocks(_) => &WARPS,
-            };
-            amounts.iter().map(move |&amount| Self { variant, claim, amount })
-        };
-        let claims = kernel.kernels().enumerate().flat_map(|(variant, kernel)| {
-            Claim::all(variant, kernel).map(move |claim| (variant, claim))
-        });
-        claims.flat_map(|(variant, claim)| of_claim(variant, claim)).collect()
+        let warps = WARPS.map(|warps| warps * kernel.planner().device().limits().lanes);
+        let mut all = Vec::new();
+        for (variant, own) in kernel.kernels().enumerate() {
+            for claim in Claim::all(variant, own) {
+                let amounts = match claim {
+                    Claim::Agrees => vec![0],
+                    Claim::Indexes(..) => GRID_CAPS.into(),
+                    Claim::Blocks(BlockRule::Any | BlockRule::Pow2Threads) => {
+                        [&warps[..], &THREADS].concat()
+                    }
+                    Claim::Blocks(_) => warps.into(),
+                    Claim::ListedBlocks => own.contract().listed_blocks().collect(),
+                };
+                all.extend(amounts.into_iter().map(|amount| Self { variant, claim, amount }));
+            }
+        }
+        all
     }
 
     /// Its plan, unless the planner refuses it or it would launch as the variant does untouched.
@@ -100,12 +111,12 @@ impl Trial {
                 limits.max_grid[axis] = self.amount.saturating_mul(unit);
             }
             // The planner may pick any block that is left open, but only shrinks a stated one.
-            Claim::Blocks(_) if request.block == Block::Open => {
+            _ if request.block == Block::Open => {
                 let mut block = Dim3::ONE;
-                block[own.contract().block_axis.unwrap_or(Axis::X)] = self.amount * limits.lanes;
+                block[own.contract().block_axis.unwrap_or(Axis::X)] = self.amount;
                 request = request.block(block);
             }
-            Claim::Blocks(_) => limits.max_threads_per_block = self.amount * limits.lanes,
+            _ => limits.max_threads_per_block = self.amount,
         }
         let tried = plan(&kernel.lowered(|lowered| *lowered = limits).ok()?, request)?;
         let geometry = |plan: &Plan| (plan.block(), plan.grid(), plan.launch_count());

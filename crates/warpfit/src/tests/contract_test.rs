@@ -102,3 +102,36 @@ fn a_test_that_shows_nothing_does_not_pass() {
         Err(ContractError::NotRepeatable { size: 1, .. })
     ));
 }
+
+#[test]
+fn an_output_that_no_launch_changes_is_no_evidence() {
+    let kernel = declare("k", STRIDES).unwrap();
+    let test = ContractTest::new(&kernel, |n| Request::for_items(n).block(64));
+    let untouched = test.run(|n, _| Ok(Vec::from_iter(0..n)));
+    let needs_a_launch =
+        test.run(|n, plan| Ok(vec![0.0; (n * plan.grid().x / plan.grid().x) as usize]));
+    for outcome in [untouched, needs_a_launch] {
+        assert!(outcome.unwrap_err().to_string().contains("the output never changed"));
+    }
+}
+
+#[test]
+fn partial_warps_and_listed_blocks_are_tried() {
+    let whole_warps = |launch: &Launch, block, thread| {
+        (block * launch.block.x.next_multiple_of(32) + thread, u64::MAX)
+    };
+    let rule = |rule| Contract::new().block(rule);
+    for block in [None, Some(256)] {
+        for sound in [rule(BlockRule::AnyWarps), Contract::new().block_sizes(&[32, 256])] {
+            test(sound, block, whole_warps).unwrap();
+        }
+        for wrong in [
+            rule(BlockRule::Any),
+            rule(BlockRule::Pow2Threads),
+            Contract::new().block_sizes(&[20, 256]),
+        ] {
+            test(wrong, block, direct).unwrap();
+            assert!(matches!(test(wrong, block, whole_warps), Err(ContractError::Broken(_))));
+        }
+    }
+}

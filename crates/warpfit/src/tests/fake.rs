@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use warpfit_backend::runtime::{Function, Memory, Module, RawStream, Runtime};
 
+use crate::activity::Activity;
 use crate::{
     Binary, Contract, DeclaredKernel, Device, Dim3, Error, Facts, Gpu, Kernel, Launch,
     LaunchPlanner, Result, Source,
@@ -33,6 +34,7 @@ pub struct State {
 pub struct Fake {
     planner: Arc<LaunchPlanner>,
     state: Arc<Mutex<State>>,
+    activity: Arc<Activity>,
 }
 
 impl Fake {
@@ -41,8 +43,9 @@ impl Fake {
     }
 
     pub fn planned_by(planner: LaunchPlanner) -> (Self, Gpu) {
-        let fake = Self { planner: Arc::new(planner), state: Arc::default() };
-        (fake.clone(), Gpu::new(Arc::new(fake)))
+        let fake =
+            Self { planner: Arc::new(planner), state: Arc::default(), activity: Arc::default() };
+        (fake.clone(), Gpu { activity: fake.activity.clone(), ..Gpu::new(Arc::new(fake)) })
     }
 
     /// A kernel that takes no time and few registers.
@@ -54,7 +57,9 @@ impl Fake {
         self.state.lock().unwrap()
     }
 
+    /// Stands for a launch on this GPU.
     pub fn spend(&self, microseconds: u64) -> Result<()> {
+        self.activity.note_launch();
         self.state().clock += Duration::from_micros(microseconds);
         Ok(())
     }

@@ -85,7 +85,7 @@ impl<'a, 'tuner, 'trial, K: Tunable<N>, D, const N: usize> Search<'a, 'tuner, 't
         for (done, &variant) in variants.iter().enumerate() {
             self.report(Stage::Checking, done, variants.len());
             self.trial.reset()?;
-            let launched = self.trial.launch(variant);
+            let (launched, is_seen) = self.tuner.gpu.activity.watch(|| self.trial.launch(variant));
             self.tuner.gpu.synchronize().map_err(|error| self.blame(variant, error))?;
             let outcome = match launched {
                 // The GPU is sound, so the driver has refused only this launch.
@@ -93,6 +93,13 @@ impl<'a, 'tuner, 'trial, K: Tunable<N>, D, const N: usize> Search<'a, 'tuner, 't
                     Some(Outcome::Dropped(reason(&error)))
                 }
                 Err(error) => return Err(error),
+                Ok(()) if !is_seen => {
+                    return Err(self.failure(&format!(
+                        "`{}` launched nothing on the tuner's `Gpu`, whose stream is the only one \
+                         that is timed; launch on that `Gpu` or a clone of it",
+                        self.name(variant)
+                    )));
+                }
                 Ok(()) => self.trial.difference()?.map(|difference| {
                     Outcome::Wrong(format!("{difference} as with `{}`", self.name(self.sound[0])))
                 }),

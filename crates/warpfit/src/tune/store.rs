@@ -1,7 +1,7 @@
 //! Tables in files. A reader sees the whole of one save, and no save undoes another.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 
 use fs4::FileExt;
@@ -9,14 +9,23 @@ use warpfit_backend::file;
 
 use super::{Table, TableError};
 
+/// Far above any real table, whose shapes take a few KB each.
+const MAX_BYTES: u64 = 256 << 20;
+
 impl Table {
     /// Reads the table at `path`.
     ///
     /// # Errors
-    /// The file cannot be read, is damaged, or is from a newer warpfit.
+    /// The file cannot be read, is damaged or above 256 MiB, or is from a newer warpfit.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, TableError> {
         let path = path.as_ref();
-        let bytes = fs::read(path).map_err(TableError::io("read", path))?;
+        let mut bytes = Vec::new();
+        let read =
+            File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
+        if read.map_err(TableError::io("read", path))? as u64 > MAX_BYTES {
+            let problem = format!("it is above the limit of {} MiB", MAX_BYTES >> 20);
+            return Err(TableError::damaged(problem).in_file(path));
+        }
         let text = String::from_utf8(bytes).map_err(TableError::damaged);
         text.and_then(|text| text.parse()).map_err(|error| error.in_file(path))
     }

@@ -110,8 +110,9 @@ impl<'a> Tuner<'a> {
     /// asks for it, and times them.
     ///
     /// # Errors
-    /// The stream is being captured, no variant runs, most outputs differ from the first, the
-    /// compiler is missing, or a variant faults. The table is then as it was.
+    /// The stream is being captured, no variant runs, one launches nothing on the tuner's `Gpu`,
+    /// most outputs differ from the first, the compiler is missing, or a variant faults. The table
+    /// is then as it was.
     pub fn tune<D, const N: usize>(
         &mut self,
         kernel: &impl Tunable<N>,

@@ -81,9 +81,10 @@ WARPFIT_LOCAL int query_device(int ordinal, Reported& reported) {
 WARPFIT_LOCAL int query_kernel(const void* kernel, warpfit_facts& facts, uint64_t& opted_in) {
     WARPFIT_RUNTIME(FuncAttributes) given{};
     if (const RawError error = WARPFIT_RUNTIME(FuncGetAttributes)(&given, kernel)) return error;
-    facts.stated |= WARPFIT_REGISTERS | WARPFIT_SMEM | WARPFIT_MAX_THREADS;
+    facts.stated |= WARPFIT_REGISTERS | WARPFIT_SMEM | WARPFIT_MAX_THREADS | WARPFIT_STACK_BYTES;
     facts.registers = count(given.numRegs);
     facts.static_smem = given.sharedSizeBytes;
+    facts.stack_bytes = given.localSizeBytes;
     facts.max_threads = count(given.maxThreadsPerBlock);
 #if WARPFIT_ON_HIP
     opted_in = UINT64_MAX;

@@ -50,9 +50,11 @@ constexpr Dim3 get(const uint64_t* size) { return {size[0], size[1], size[2]}; }
 
 struct BlockRule {
     const char* keyword;
-    static const BlockRule Fixed, AnyWarps, Pow2Warps;
+    static const BlockRule Fixed, Any, AnyWarps, Pow2Threads, Pow2Warps;
 };
 inline constexpr BlockRule BlockRule::Fixed{"fixed"};
+inline constexpr BlockRule BlockRule::Any{"any"};
+inline constexpr BlockRule BlockRule::Pow2Threads{"pow2-threads"};
 inline constexpr BlockRule BlockRule::AnyWarps{"any-warps"};
 inline constexpr BlockRule BlockRule::Pow2Warps{"pow2-warps"};
 
@@ -130,6 +132,16 @@ class Contract {
         return stating(WARPFIT_GRANULE, &Raw::granule, blocks);
     }
     [[nodiscard]] constexpr Contract block(BlockRule rule) const { return with(&Raw::block_rule, rule.keyword); }
+    // The only counts of threads that the kernel is right for, such as block_sizes(32, 1024).
+    template <class... Counts> [[nodiscard]] constexpr Contract block_sizes(Counts... threads) const {
+        static_assert(sizeof...(Counts) >= 1 && sizeof...(Counts) <= 16, "1 to 16 block sizes");
+        const uint64_t sizes[16] = {detail::Count(threads).value...};
+        Contract next = *this;
+        for (int at = 0; at < 16; ++at) next.raw_.block_sizes[at] = sizes[at];
+        return next;
+    }
+    // No thread may lie beyond the items.
+    [[nodiscard]] constexpr Contract no_bounds_check() const { return with(&Raw::no_bounds_check, uint64_t{1}); }
     // The axis along which a block of several axes may change.
     [[nodiscard]] constexpr Contract block_axis(Axis axis) const {
         return with(&Raw::block_axis, axis == X ? "x" : axis == Y ? "y" : "z");

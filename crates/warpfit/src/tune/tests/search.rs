@@ -132,7 +132,7 @@ fn a_fault_ends_the_search_and_names_its_variant() {
     let (fake, gpu) = Fake::gpu("h100");
     let launch = |variant, _: &mut ()| {
         fake.state().faulted = variant == 2;
-        Ok(())
+        fake.spend(1)
     };
     let error = quiet(&gpu).tune(&space(), Trial::new([8], &mut (), launch)).unwrap_err();
     assert_eq!(
@@ -165,4 +165,14 @@ fn progress_goes_through_each_stage() {
         "compiling 0/2; compiling 1/2; compiling 2/2; checking 0/2; checking 1/2; timing 0/2; \
          timing 1/2; `a` in 5.0µs, the fastest of 2"
     );
+}
+
+#[test]
+fn a_trial_on_another_stream_is_refused_and_nothing_is_stored() {
+    let ((fake, gpu), (elsewhere, _)) = (Fake::gpu("h100"), Fake::gpu("h100"));
+    let mut tuner = quiet(&gpu);
+    let launch = |variant, (): &mut ()| if variant == 2 { &elsewhere } else { &fake }.spend(4000);
+    let error = tuner.tune(&space(), Trial::new([8], &mut (), launch)).unwrap_err().to_string();
+    assert!(error.contains("`c` launched nothing on the tuner's `Gpu`"), "{error}");
+    assert_eq!(tuner.table().entries().count(), 0);
 }
