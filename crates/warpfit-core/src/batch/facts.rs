@@ -95,6 +95,7 @@ mod tests {
             blocks_per_sm: Some(6),
             resident_clusters: Some(15),
             max_logical_grid: Some(Dim3::new(1 << 32, 7, 9)),
+            smem_opt_in: None,
         };
         let device = Device::named("h100").unwrap();
         let no_block = Facts { required_block: RequiredBlock::None, ..Facts::new() };
