@@ -99,6 +99,9 @@ fn what_cannot_be_made_safe_is_refused_with_its_reason() {
         "look_back",
         "one_thread_polls",
         "time_limit",
+        "adds_argument",
+        "swaps_nothing",
+        "recursive_wait",
     ];
     for (arch, option, more_waiting, unreachable) in [
         ("sm_90", "-lineinfo", None, ["pointer", "launch_number"]),
@@ -114,7 +117,12 @@ fn what_cannot_be_made_safe_is_refused_with_its_reason() {
                 "{kernel}"
             );
         }
-        for kernel in unreachable {
+        // Without optimisation the index goes through the stack, where it is not followed.
+        for kernel in ["assumes", "short_row"].into_iter().filter(|_| option != "-G") {
+            let refusal = refusal(&source(kernel), arch);
+            assert!(matches!(refusal, TwinRefusal::NarrowIndex { .. }), "{kernel}: {refusal}");
+        }
+        for kernel in unreachable.into_iter().chain(["given_pointer"]) {
             assert!(
                 matches!(refusal(&source(kernel), arch), TwinRefusal::UnreachableRead { .. }),
                 "{kernel}"
@@ -139,6 +147,36 @@ fn a_hip_twin_gets_no_state_of_its_own() {
     for writable in ["__device__ int", "__constant__ int"] {
         assert_eq!(refusal(&source(writable), "gfx942"), TwinRefusal::separate_state("table"));
     }
+}
+
+#[test]
+#[ignore = "needs the compilers"]
+fn the_slice_neither_hides_a_variable_nor_breaks_the_module() {
+    let clash = "__device__ unsigned warpfit_slice[16];
+        __global__ void k(unsigned* out) { out[blockIdx.y] = warpfit_slice[threadIdx.x]; }";
+    let binary = compile(&Source::new("k.cu", clash).twin("k"), "sm_90").unwrap();
+    assert!(text(&binary).contains("warpfit_slice_[48]") && assemble(&binary, "sm_90") == 1);
+    let large = |bytes: u32| {
+        let kernel = "__global__ void k(int* out, Large large) { out[blockIdx.y] = large.a[1]; }";
+        Source::new("k.cu", &format!("struct Large {{ char a[{bytes}]; }}; {kernel}")).twin("k")
+    };
+    assert_eq!(assemble(&compile(&large(32_704), "sm_90").unwrap(), "sm_90"), 1);
+    assert!(matches!(refusal(&large(32_705), "sm_90"), TwinRefusal::NoRoomForSlice { .. }));
+}
+
+/// The header of a newer hiprtc reads `blockIdx` from the builtin, as `early` does here.
+#[test]
+#[ignore = "needs the compilers"]
+fn a_read_in_hiprtcs_own_header_sees_the_slice() {
+    let early = "__device__ uint3 early() { return uint3(__builtin_amdgcn_workgroup_id_x(),
+        __builtin_amdgcn_workgroup_id_y(), __builtin_amdgcn_workgroup_id_z()); }\n";
+    let kernel = "__global__ void k() {
+        if (early().x != blockIdx.x || early().y != blockIdx.y || early().z != blockIdx.z)
+            warpfit_twin::bypassed(); }";
+    let twin = warpfit_twin::hip::Twin::new(kernel, &[], "k", 1024);
+    let source = Source::new("k.hip", &(early.to_owned() + twin.source())).instantiate(twin.name());
+    assert!(compile(&source, "gfx942").is_err());
+    compile(&twin.options().fold(source, |source, own| source.option(&own)), "gfx942").unwrap();
 }
 
 /// A later hiprtc may read the index without the library functions that the twin replaces.

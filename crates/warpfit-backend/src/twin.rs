@@ -103,12 +103,13 @@ pub fn through_hiprtc(
     for kernel in &source.twins {
         let max_threads = reader.max_threads(&binary.code, binary.symbol(kernel))?;
         let twin = hip::Twin::new(&source.text, &headers, kernel, max_threads);
+        // Only an optimiser can tell which refusals this kernel reaches.
+        let optimised = source.options.iter().filter(|option| *option != "-O0").cloned();
         let rewritten = Source {
             text: twin.source().to_owned(),
             headers: names.iter().cloned().zip(twin.headers().iter().cloned()).collect(),
             instances: vec![twin.name().to_owned()],
-            // Only an optimiser can tell which refusals this kernel reaches.
-            options: source.options.iter().filter(|option| *option != "-O0").cloned().collect(),
+            options: optimised.chain(twin.options()).collect(),
             ..source.clone()
         };
         let compiled = compile(&rewritten).map_err(|error| match error {

@@ -14,6 +14,10 @@ struct warpfit_twin_read {
     WARPFIT_TWIN_VECTOR(dim3, nctaid)
     WARPFIT_TWIN_VECTOR(dim3, clusterid)
     WARPFIT_TWIN_VECTOR(dim3, nclusterid)
+    // Leaves the condition in the PTX, where a bound on the index can be seen. ptxas drops it.
+    __device__ __forceinline__ static void assumes(bool condition) {
+        asm volatile("{ .reg .b32 warpfit_assumed; mov.b32 warpfit_assumed, %0; }" ::"r"((unsigned)condition));
+    }
 };
 #undef WARPFIT_TWIN_VECTOR
 #undef WARPFIT_TWIN_AXIS
@@ -22,6 +26,9 @@ struct warpfit_twin_read {
 // method, and silently change the layout of its struct.
 #define blockIdx warpfit_twin_read().ctaid()
 #define gridDim warpfit_twin_read().nctaid()
+
+#define __builtin_assume(...) (warpfit_twin_read::assumes(__VA_ARGS__), __builtin_assume(__VA_ARGS__))
+#define __assume __builtin_assume
 
 #define __clusterIdx warpfit_twin_read().clusterid
 #define __clusterGridDimInClusters warpfit_twin_read().nclusterid

@@ -54,6 +54,28 @@ pub enum Refusal {
         variable: String,
     },
 
+    /// The kernel keeps 16 bits of the index on y or z, or states a bound on it.
+    #[error(
+        "it relies on the grid's y or z being below 65,536 ({evidence}); keep the block index in 32 bits, and assume no bound on it"
+    )]
+    #[non_exhaustive]
+    NarrowIndex {
+        /// The instruction or expression, and where it is.
+        evidence: String,
+    },
+
+    /// The slice is one more parameter.
+    #[error(
+        "with the slice its parameters take {bytes} bytes, and the limit is {limit}; pass a large one by pointer"
+    )]
+    #[non_exhaustive]
+    NoRoomForSlice {
+        /// The twin's parameters.
+        bytes: u64,
+        /// What the PTX version and the target allow.
+        limit: u64,
+    },
+
     /// The kernel compiles as written, but not as a twin.
     #[error("the kernel does not compile as a twin:\n{log}")]
     #[non_exhaustive]

@@ -16,6 +16,11 @@ fn marks_each_kind_of_loop_that_polls() {
         ("do { v = flag.load(); } while (!v);", "do { v = flag.load(); } while (@!v);"),
         ("for (;;) if (*(volatile int*)p) break;", "for (;@true;) if (*(volatile int*)p) break;"),
         ("for (int i = 0; !atomicOr(p, 0); ++i) {}", "for (int i = 0; @!atomicOr(p, 0); ++i) {}"),
+        ("while (atomicAdd(p, z) < n);", "while (@atomicAdd(p, z) < n);"),
+        (
+            "do v = atomicCAS(p, v, v); while (v != n);",
+            "do v = atomicCAS(p, v, v); while (@v != n);",
+        ),
         ("volatile int* f = p; while (!f[1]) {}", "volatile int* f = p; while (@!f[1]) {}"),
         (
             "#define PEEK(p) \\\n atomicOr(p, 0)\nwhile (!PEEK(p));",
@@ -29,6 +34,21 @@ fn marks_each_kind_of_loop_that_polls() {
 }
 
 #[test]
+fn marks_a_narrowed_index_and_a_recursion_that_polls() {
+    for source in [
+        "unsigned short row = blockIdx.y;",
+        "const uint16_t row = 2 * (gridDim.z - 1);",
+        "p[(short)blockIdx.y] = 1;",
+        "p[static_cast<ushort>(1 + blockIdx.z)] = 1;",
+        "__builtin_assume(blockIdx.y < 65536);",
+    ] {
+        assert!(marked(source, &[]).contains("narrows()"), "{source}");
+    }
+    let spin = "void spin(int* f) { if (!atomicOr(f, 0)) spin(f); }";
+    assert!(marked(spin, &[]).contains("polls();"));
+}
+
+#[test]
 fn leaves_other_code_as_it_is() {
     for source in [
         "do { was = old; old = atomicCAS(p, was, was + 1); } while (old != was);",
@@ -37,6 +57,8 @@ fn leaves_other_code_as_it_is() {
         "for (int i = 0; i < n; ++i) sum += ((volatile int*)p)[i];",
         "volatile __shared__ int s[64]; while (i < n) s[i++] = 0;",
         "do { v = atomicOr(p, 1); } while (0);",
+        "short v = in[blockIdx.y], w = (short)f(blockIdx.y); unsigned short x = blockIdx.x;",
+        "int sum(int n) { __builtin_assume(n < 9); return n ? sum(n - 1) : 0; }",
         "while (i--) asm volatile(\"s_nop 0\");",
         "// while (atomicOr(p, 0));\nconst char* s = R\"x(\" while (atomicOr(p, 0));)x\"; int n = 1'000;",
     ] {
@@ -63,7 +85,7 @@ proptest! {
         ]), 0..24),
     ) {
         let source = words.join(" ");
-        let calls = [" ::warpfit_twin::polls(), true", " ::warpfit_twin::polls(), ", "if (::warpfit_twin::assembly(), false) {} else "];
+        let calls = [" ::warpfit_twin::polls(); ", " ::warpfit_twin::polls(), true", " ::warpfit_twin::polls(), ", "if (::warpfit_twin::assembly(), false) {} else "];
         prop_assert_eq!(calls.iter().fold(marked(&source, &[]), |text, call| text.replace(call, "")), source);
     }
 }

@@ -132,6 +132,9 @@ fn tells_a_wait_from_a_loop_that_ends_by_itself() {
     for read in [
         "ld.acquire.gpu.u32 %r, [%a];",
         "atom.exch.b32 %r, [%a], 1;",
+        "atom.add.u32 %r, [%a], %argument;",
+        "atom.cas.b32 %r, [%a], %r, %r;",
+        "or.b32 %new, %r, 1; atom.cas.b32 %r, [%a], %r, %new;",
         "mov.u32 %z, 0; atom.add.u32 %r, [%a], %z;",
     ] {
         assert!(spin(read).contains("may wait for each other"), "{read}");
@@ -140,7 +143,8 @@ fn tells_a_wait_from_a_loop_that_ends_by_itself() {
         "ld.volatile.shared.u32 %r, [%a];",
         "ld.global.u32 %r, [%a];",
         "atom.add.u32 %r, [%a], 0x10;",
-        "atom.cas.b32 %r, [%a], %r, %new;",
+        "mov.u32 %e, %r; atom.cas.b32 %r, [%a], %e, %new; setp.eq.u32 %q, %r, %e;",
+        "atom.add.u32 %r, [%a], %chunk; add.u64 %b, %c, %r; st.global.u32 [%b], 1;",
         "ld.volatile.global.u32 %v, [%a]; st.global.u32 [%b], %v; sub.u32 %r, %r, 1;",
     ] {
         assert_eq!(spin(read), "", "{read}");
@@ -152,6 +156,104 @@ fn tells_a_wait_from_a_loop_that_ends_by_itself() {
         ),
         ""
     );
+}
+
+#[test]
+fn a_recursion_that_polls_is_a_wait() {
+    let recursion = |read: &str| {
+        twin_of(&format!(
+            ".func a {{ {read} setp.ne.u32 %p, %r, 0; @%p ret; call b; }} .func b {{ call a; }}
+            .entry k {{ call a; }}"
+        ))
+    };
+    assert!(matches!(recursion("ld.volatile.u32 %r, [%a];"), Err(Refusal::BlocksWait { .. })));
+    assert!(recursion("ld.u32 %r, [%a];").is_ok());
+}
+
+#[test]
+fn only_a_pointer_that_the_function_picks_itself_is_followed() {
+    let through = |source: &str| {
+        twin_of(&format!(
+            ".func a {{ ret; }} .global .u64 table = a;
+            .entry k(.param .u64 p) {{ mov.u64 %a, a; {source} call %f, (), prototype; }}"
+        ))
+    };
+    for own in ["selp.b64 %f, %a, 0, %p;", "st.local.u64 [%s], %a; ld.local.u64 %f, [%s];"] {
+        assert!(through(own).is_ok(), "{own}");
+    }
+    for foreign in [
+        "ld.param.u64 %f, [p];",
+        "ld.global.u64 %f, [table];",
+        "ld.param.u64 %b, [p]; selp.b64 %f, %a, %b, %p;",
+    ] {
+        assert!(matches!(through(foreign), Err(Refusal::UnreachableRead { .. })), "{foreign}");
+    }
+}
+
+#[test]
+fn an_index_of_sixteen_bits_gets_no_larger_grid() {
+    let narrows = |axis: &str, code: &str| {
+        let ptx = format!(
+            ".version 8.0\n.target sm_80
+            .func low(.param .b32 v) {{ ld.param.u16 %h, [v]; mul.wide.u16 %n, %h, 3; }}
+            .entry k {{\n// begin inline asm\nmov.u32 %i, %ctaid.{axis};\n// end inline asm
+            {code} add.u32 %address, %base, %n; }}"
+        );
+        assert_eq!(Module::parse(&ptx).unwrap().twin("k").unwrap().max_grid(), HARDWARE_GRID);
+        matches!(Module::parse_hidden(&ptx).unwrap().twin("k"), Err(Refusal::NarrowIndex { .. }))
+    };
+    for code in [
+        "cvt.u16.u32 %h, %i; mul.wide.u16 %n, %h, -21845;",
+        "and.b32 %n, %i, 65535;",
+        "shl.b32 %s, %i, 2; cvt.u64.u32 %w, %s; and.b64 %n, %w, 262140;",
+        "shr.u32 %s, %i, 3; and.b32 %n, %s, 8191;",
+        "bfe.u32 %n, %i, 3, 13;",
+        "add.u32 %s, %i, 1; cvt.s32.s16 %n, %s;",
+        "st.param.b32 [a], %i; call low, (a);",
+        "setp.lt.u32 %p, %i, 65536; selp.u32 %c, 1, 0, %p; mov.b32 warpfit_assumed, %c;",
+    ] {
+        assert!(narrows("y", code) && narrows("z", code) && !narrows("x", code), "{code}");
+    }
+    for code in [
+        "and.b32 %n, %i, 255;",
+        "and.b32 %m, %i, 255; cvt.u16.u32 %n, %m;",
+        "cvt.u16.u32 %h, %i; st.global.u16 [%a], %h;",
+        "ld.global.u32 %v, [%i]; cvt.u16.u32 %n, %v;",
+    ] {
+        assert!(!narrows("y", code), "{code}");
+    }
+}
+
+#[test]
+fn the_slice_hides_no_name_and_must_fit_among_the_parameters() {
+    let clash = twin_of(".global .u32 warpfit_slice; .entry k { mov.u64 %a, warpfit_slice; }");
+    assert!(clash.unwrap().text().contains("(.param .align 8 .b8 warpfit_slice_[48])"));
+    for (version, most) in [("8.0", 4048), ("8.1", 32_712)] {
+        let with = |bytes| {
+            let ptx =
+                format!(".version {version}\n.target sm_80 .entry k(.param .b8 p[{bytes}]) {{}}");
+            Module::parse(&ptx).unwrap().twin("k")
+        };
+        assert!(with(most).is_ok());
+        assert!(matches!(with(most + 1), Err(Refusal::NoRoomForSlice { .. })));
+    }
+}
+
+#[test]
+fn a_twin_costs_no_more_in_a_large_module() {
+    let seconds = |kernels: usize| {
+        let kernel = |at| format!(".entry k{at} {{ mov.u32 %r, %ctaid.y; st.u32 [%a], %r; }}\n");
+        let ptx = "// Cuda compilation tools, release 13.0, V13\n.version 8.0\n.target sm_80\n";
+        let ptx = ptx.to_owned() + &(0..kernels).map(kernel).collect::<String>();
+        let module = Module::parse(&ptx).unwrap();
+        let once = |_| {
+            let start = std::time::Instant::now();
+            module.twin("k0").unwrap();
+            start.elapsed()
+        };
+        (0..50).map(once).min().unwrap()
+    };
+    assert!(seconds(5000) < 5 * seconds(5));
 }
 
 #[test]

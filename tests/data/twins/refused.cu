@@ -56,6 +56,34 @@ extern "C" __global__ void time_limit(u32* flag) {
     }
 }
 
+extern "C" __global__ void adds_argument(u32* count, u32 zero) {
+    atomicAdd(count, 1);
+    while (atomicAdd(count, zero) < gridDim.y);
+}
+
+extern "C" __global__ void swaps_nothing(u32* count) {
+    u32 old = 0;
+    do { old = atomicCAS(count, old, old); } while (old < gridDim.y);
+}
+
+__device__ __noinline__ u32 spin(u32* count, u32 goal) {
+    if (*(volatile u32*)count >= goal) return 0;
+    return (count[1] = spin(count, goal)) + 1;
+}
+extern "C" __global__ void recursive_wait(u32* count) { spin(count, gridDim.y); }
+
+extern "C" __global__ void assumes(u32* out) {
+    __builtin_assume(blockIdx.y < 65536);
+    if (blockIdx.y < 100000) out[blockIdx.y] = 1;
+}
+
+extern "C" __global__ void short_row(u32* out) {
+    unsigned short row = blockIdx.y;
+    out[row] = 1;
+}
+
+extern "C" __global__ void given_pointer(u32* out, u32 (*index)()) { out[index()] = 1; }
+
 #ifdef __HIP__
 extern "C" __global__ void grid_sync(u32*) { cooperative_groups::this_grid().sync(); }
 extern "C" __global__ void packet(u32* out) { *out = ((const u32*)__builtin_amdgcn_dispatch_ptr())[3]; }

@@ -7,6 +7,7 @@
 use std::collections::HashSet;
 
 use super::lex::{through, tokens};
+use super::ranges;
 
 /// Remembers names from one file to the next.
 #[derive(Default)]
@@ -48,20 +49,11 @@ impl<'a> Marker<'a> {
                     let text = &rest[..through(rest, &["\n"])];
                     self.fresh.extend(self.polls(text, text).then_some(name));
                 }
-                [name, "(", ..]
-                    if is_identifier(name)
-                        && !matches!(*name, "if" | "while" | "for" | "switch" | "constexpr") =>
-                {
-                    let after = &tokens[at + 1..][through(&tokens[at + 1..], &[")"])..];
-                    let after = &after[after
-                        .iter()
-                        .take_while(|token| matches!(**token, "const" | "noexcept"))
-                        .count()..];
-                    if after.first() == Some(&"{") {
-                        let body = &after[..through(after, &["}"])];
-                        self.fresh.extend(
-                            (body.contains(&"return") && self.polls(body, body)).then_some(name),
-                        );
+                definition @ [name, "(", ..] => {
+                    if function_body(definition)
+                        .is_some_and(|(_, body)| body.contains(&"return") && self.polls(body, body))
+                    {
+                        self.fresh.insert(name);
                     }
                 }
                 _ => {}
@@ -112,34 +104,88 @@ impl<'a> Marker<'a> {
                 (self.polls(test, whole) || body_decides && self.polls(body, whole))
                     .then_some((at + 1 + condition, call))
             }
-            _ => None,
+            name => {
+                // A function that calls itself is a loop too.
+                let recursion = function_body(&tokens[at..]).filter(|(_, body)| {
+                    body.windows(2).any(|call| call == [name, "("]) && self.polls(body, body)
+                });
+                (recursion.map(|(open, _)| (at + open + 1, " ::warpfit_twin::polls(); ")))
+                    .or_else(|| ranges::mark_at(tokens, at))
+            }
         }
     }
 
     /// Whether `tokens`, a part of the loop `whole`, use a value that another block can change.
     fn polls(&self, tokens: &[&str], whole: &[&str]) -> bool {
         (0..tokens.len()).any(|at| {
-            let (name, previous) = (tokens[at], at.checked_sub(1).map_or("(", |before| tokens[before]));
-            let second_argument = || {
+            let (name, previous) =
+                (tokens[at], at.checked_sub(1).map_or("(", |before| tokens[before]));
+            let argument = |position: usize| {
                 let arguments = tokens.get(at + 2..).unwrap_or_default();
-                let rest = &arguments[through(arguments, &[","])..];
+                let rest = (0..position).fold(arguments, |rest, _| &rest[through(rest, &[","])..]);
                 &rest[..through(rest, &[","]).saturating_sub(1)]
             };
-            let is_used = !matches!(previous, ";" | "{" | "}" | "else") && (previous != ")" || !is_control_head(&tokens[..at]));
+            let is_used = !matches!(previous, ";" | "{" | "}" | "else")
+                && (previous != ")" || !is_control_head(&tokens[..at]));
             let is_call = tokens.get(at + 1) == Some(&"(");
             match name {
                 "__builtin_amdgcn_s_sleep" | "__threadfence" | "__threadfence_system" => true,
                 "volatile" => !matches!(previous, "asm" | "__asm" | "__asm__"),
                 "load" => is_call && matches!(previous, "." | ">"),
                 _ if self.fresh.contains(name) => true,
-                _ if !is_call || !is_used || !name.contains("atomic") && !name.contains("nontemporal_load") => false,
-                _ if name.contains("CAS") => !matches!(second_argument(), [expected] if whole.windows(2).any(|pair| pair == [*expected, "="])),
-                _ if name.contains("compare_exchange") || name.contains("Inc") || name.contains("Dec") => false,
-                _ if ["Add", "Sub", "_add", "_sub"].iter().any(|verb| name.contains(verb)) => second_argument().iter().all(|token| !is_identifier(token) && !token.contains(|c| matches!(c, '1'..='9'))),
+                _ if !is_call
+                    || !is_used
+                    || !name.contains("atomic") && !name.contains("nontemporal_load") =>
+                {
+                    false
+                }
+                _ if name.contains("CAS") => {
+                    argument(1) == argument(2) || !is_retried(argument(1), whole)
+                }
+                _ if name.contains("compare_exchange")
+                    || name.contains("Inc")
+                    || name.contains("Dec") =>
+                {
+                    false
+                }
+                _ if ["Add", "Sub", "_add", "_sub"].iter().any(|verb| name.contains(verb)) => {
+                    !moves_on(argument(1), whole)
+                }
                 _ => true,
             }
         })
     }
+}
+
+/// Whether the loop `whole` renews the value that its compare-and-swap expects, and tests for it.
+fn is_retried(expected: &[&str], whole: &[&str]) -> bool {
+    let [expected] = *expected else { return false };
+    whole.windows(2).any(|pair| pair == [expected, "="])
+        && whole.iter().any(|token| matches!(*token, "==" | "!="))
+}
+
+/// Whether adding `amount` takes a ticket. A variable may be zero, unless the loop has work to do.
+fn moves_on(amount: &[&str], whole: &[&str]) -> bool {
+    if !amount.iter().any(|token| is_identifier(token)) {
+        return amount.iter().any(|token| token.contains(|c| matches!(c, '1'..='9')));
+    }
+    let is_work = |pair: &[&str]| {
+        pair[1] == "[" || pair[1] == "(" && is_function(pair[0]) && !pair[0].contains("atomic")
+    };
+    whole.contains(&"=") && whole.windows(2).any(is_work)
+}
+
+fn is_function(name: &str) -> bool {
+    is_identifier(name) && !matches!(name, "if" | "while" | "for" | "switch" | "constexpr")
+}
+
+/// If `tokens` start with the name in a function's definition: where its body opens, and the body.
+fn function_body<'t, 'a>(tokens: &'t [&'a str]) -> Option<(usize, &'t [&'a str])> {
+    let [name, "(", ..] = tokens else { return None };
+    let end = 1 + through(&tokens[1..], &[")"]);
+    let open = end + tokens[end..].iter().position(|own| !matches!(*own, "const" | "noexcept"))?;
+    let body = &tokens[open..];
+    (is_function(name) && body[0] == "{").then(|| (open, &body[..through(body, &["}"])]))
 }
 
 fn is_identifier(token: &str) -> bool {

@@ -10,6 +10,7 @@
 
 mod lex;
 mod marks;
+mod ranges;
 
 use crate::Refusal;
 
@@ -44,6 +45,17 @@ impl Twin {
         &self.source
     }
 
+    /// Compiler options to add. A newer hiprtc reads the block index from the hardware in its own
+    /// header, which only a macro from the command line comes before.
+    pub fn options(&self) -> impl Iterator<Item = String> + use<> {
+        const SLICE_END: &str =
+            "((__attribute__((address_space(4)))unsigned*)__builtin_amdgcn_implicitarg_ptr())";
+        [("x", -12), ("y", -10), ("z", -8)].into_iter().map(|(axis, word)| {
+            let read = format!("__builtin_amdgcn_workgroup_id_{axis}()");
+            format!("-D{read}=({SLICE_END}[{word}]+{read})")
+        })
+    }
+
     /// The headers to use instead, in the order given.
     pub fn headers(&self) -> &[String] {
         &self.headers
@@ -60,12 +72,13 @@ pub fn refusal(log: &str) -> Refusal {
     let evidence = |tag: &str| {
         let (before, what) =
             log.lines().find_map(|line| line.split_once(&format!("attribute: warpfit {tag}: ")))?;
-        // Only a loop is reported at the user's own line; the rest are found inside the prelude.
-        let place =
-            before.split(": ").next()?.rsplit('/').next().filter(|_| before.contains("polls"));
+        // Only a mark is reported at the user's own line; the rest are found inside the prelude.
+        let is_mark = before.contains("polls") || before.contains("narrows");
+        let place = before.split(": ").next()?.rsplit('/').next().filter(|_| is_mark);
         Some(place.map_or_else(|| what.to_owned(), |place| format!("{what}, at {place}")))
     };
     (evidence("waits").map(|evidence| Refusal::BlocksWait { evidence }))
         .or_else(|| evidence("unreachable").map(|evidence| Refusal::UnreachableRead { evidence }))
+        .or_else(|| evidence("narrows").map(|evidence| Refusal::NarrowIndex { evidence }))
         .unwrap_or_else(|| Refusal::DoesNotCompile { log: log.trim().to_owned() })
 }

@@ -1,3 +1,8 @@
+// The options define these for hiprtc's own header, which comes first.
+#undef __builtin_amdgcn_workgroup_id_x
+#undef __builtin_amdgcn_workgroup_id_y
+#undef __builtin_amdgcn_workgroup_id_z
+
 #define WARPFIT_TWIN_INLINE __device__ __attribute__((always_inline))
 
 namespace warpfit_twin {
@@ -14,6 +19,12 @@ const __attribute__((address_space(4))) void* packet();
 __device__ __attribute__((error("warpfit unreachable: inline assembly names a register that holds it"))) void assembly();
 __device__ __attribute__((error("warpfit unreachable: this hiprtc does not read it through its device library")))
 void bypassed();
+__device__ __attribute__((error("warpfit unreachable: it is given a pointer to a function of another module")))
+void foreign();
+__host__ __device__ __attribute__((error("warpfit narrows: a 16-bit type or an assumption"))) unsigned narrows();
+
+template <typename T> struct Leads { static constexpr bool to_code = __is_function(T); };
+template <typename T> struct Leads<T*> : Leads<__remove_cv(T)> {};
 
 // Any function can find the hidden arguments, and the last explicit one lies just before them.
 inline WARPFIT_TWIN_INLINE const __attribute__((address_space(4))) Slice* slice() {
@@ -48,6 +59,7 @@ template <typename... Arguments, void (*kernel)(Arguments...)> struct Of<void (*
             gridDim.x != block_count(0) || gridDim.y != block_count(1) || gridDim.z != block_count(2)) {
             bypassed();
         }
+        if ((Leads<Arguments>::to_code || ...)) foreign();
         [[clang::always_inline]] kernel(arguments...);
     }
 };

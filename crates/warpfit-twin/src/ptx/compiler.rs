@@ -30,14 +30,27 @@ pub(super) fn keeps_full_range(ptx: &str, target: &str) -> Result<(), String> {
     let tested = |(major, minor): (u32, u32)| {
         RELEASES.iter().any(|(own, minors)| *own == major && minors.contains(&minor))
     };
-    let number = target.trim_matches(|c: char| !c.is_ascii_digit()).parse::<u32>();
     if version.is_some_and(tested)
         && word_after("Based on NVVM ") == Some(NVVM)
-        && number.is_ok_and(|n| n <= LAST_TARGET)
+        && number(target).is_some_and(|n| n <= LAST_TARGET)
     {
         return Ok(());
     }
     Err(format!("CUDA {release} for {target}"))
+}
+
+/// Parameters may pass 4,096 bytes from PTX 8.1, on sm_70 and later.
+pub(super) fn max_parameter_bytes(ptx: &str, target: &str) -> u64 {
+    let version = ptx.lines().find_map(|line| {
+        let word = line.trim_start().strip_prefix(".version")?.split_whitespace().next()?;
+        let (major, minor) = word.split_once('.')?;
+        number(major).zip(number(minor))
+    });
+    if version >= Some((8, 1)) && number(target) >= Some(70) { 32_764 } else { 4096 }
+}
+
+fn number(word: &str) -> Option<u32> {
+    word.trim_matches(|c: char| !c.is_ascii_digit()).parse().ok()
 }
 
 /// Other languages reach NVVM too, under the same banner, and may state the ranges themselves, as

@@ -10,13 +10,15 @@ use warpfit_ptx::syntax::{Module, Statement};
 
 use super::reach::{AXES, Reach, Register, Vector};
 
-const SLICE: &str = "warpfit_slice";
+pub(super) const SLICE_BYTES: u64 = 48;
 
 pub(super) struct Emitter<'a> {
     module: &'a Module<'a>,
     reach: &'a Reach<'a>,
     kernel: usize,
     registers: BTreeSet<Register>,
+    /// The name of the new parameter, which must hide nothing that the kernel uses.
+    slice: String,
 }
 
 /// Replaces the bytes of the module from the first offset to the second.
@@ -24,7 +26,12 @@ type Edit = (usize, usize, String);
 
 impl<'a> Emitter<'a> {
     pub fn new(module: &'a Module<'a>, reach: &'a Reach<'a>, kernel: usize) -> Self {
+        let (entry, mut slice) = (&module.functions[kernel], "warpfit_slice".to_owned());
+        while module.text[entry.header[0].start..entry.close.start].contains(&slice) {
+            slice.push('_');
+        }
         Self {
+            slice,
             module,
             reach,
             kernel,
@@ -52,7 +59,7 @@ impl<'a> Emitter<'a> {
         let tokens = &function.header;
         let (keyword, name) = (tokens[0], tokens[function.name_at]);
         let (own_keyword, added) = match function.is_kernel {
-            true => (".entry", format!(".param .align 8 .b8 {SLICE}[48]")),
+            true => (".entry", format!(".param .align 8 .b8 {}[{SLICE_BYTES}]", self.slice)),
             false => (".func", self.register_list(".reg .b32 ")),
         };
         let parameters = match &function.parameters {
@@ -83,7 +90,7 @@ impl<'a> Emitter<'a> {
         if function.is_kernel {
             edits.push(insert(
                 open.end(),
-                self.registers.iter().map(|&register| compute(register)).collect(),
+                self.registers.iter().map(|&register| compute(register, &self.slice)).collect(),
             ));
         }
         for (callee, arguments) in body.code.statements.iter().filter_map(Statement::call) {
@@ -135,7 +142,7 @@ fn logical(register: Register) -> String {
 }
 
 /// The planner keeps the logical grid within 32 bits, so the low half of each field is all of it.
-fn compute(register: Register) -> String {
+fn compute(register: Register, slice: &str) -> String {
     let (own, axis) = (logical(register), AXES[register.axis]);
     let is_index = matches!(register.vector, Vector::Block | Vector::Cluster);
     let field = 8 * register.axis + if is_index { 0 } else { 24 };
@@ -144,7 +151,7 @@ fn compute(register: Register) -> String {
             "\n\t{{ .reg .b32 %warpfit_hardware; mov.u32 %warpfit_hardware, %{special}.{axis}; {opcode}.u32 {own}, {own}, %warpfit_hardware; }}"
         )
     };
-    let mut text = format!("\n\t.reg .b32 {own};\n\tld.param.u32 {own}, [{SLICE}+{field}];");
+    let mut text = format!("\n\t.reg .b32 {own};\n\tld.param.u32 {own}, [{slice}+{field}];");
     if is_index {
         text += &with("add", "ctaid");
     }

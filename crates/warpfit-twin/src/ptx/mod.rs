@@ -20,6 +20,8 @@
 mod compiler;
 mod emit;
 mod loops;
+mod narrowing;
+mod pointers;
 mod reach;
 mod waits;
 
@@ -33,6 +35,9 @@ pub struct Module<'a> {
     /// The tokens of each function's body.
     bodies: Vec<Vec<Token<'a>>>,
     ranges_hidden: bool,
+    /// The compiler, unless it is tested to leave the index its full range.
+    untested_compiler: Option<String>,
+    max_parameter_bytes: u64,
 }
 
 impl<'a> Module<'a> {
@@ -44,7 +49,13 @@ impl<'a> Module<'a> {
         }
         let syntax = syntax::Module::parse(text).map_err(malformed)?;
         let bodies = syntax.functions.iter().map(Function::lex).collect();
-        Ok(Self { syntax, bodies, ranges_hidden: false })
+        Ok(Self {
+            untested_compiler: compiler::keeps_full_range(text, syntax.target).err(),
+            max_parameter_bytes: compiler::max_parameter_bytes(text, syntax.target),
+            syntax,
+            bodies,
+            ranges_hidden: false,
+        })
     }
 
     /// Reads what NVRTC made of [`hide_index_ranges`](crate::cuda::hide_index_ranges). Its twins
@@ -65,10 +76,26 @@ impl<'a> Module<'a> {
         let index = index.ok_or_else(|| self.unknown(kernel))?;
         let reach = reach::Reach::of(self, index)?;
         let is_hidden = self.ranges_hidden && reach.reads().all(|(token, _)| token.inline_asm);
-        let untested_compiler =
-            compiler::keeps_full_range(module.text, module.target).err().filter(|_| !is_hidden);
+        let untested_compiler = self.untested_compiler.clone().filter(|_| !is_hidden);
+        // Within the hardware's ranges, 16 bits are enough.
+        if untested_compiler.is_none()
+            && let Some(Token { text, line, .. }) = narrowing::find(module, &reach)
+        {
+            return Err(Refusal::NarrowIndex { evidence: format!("`{text}` at PTX line {line}") });
+        }
+        self.require_room_for_slice(&module.functions[index])?;
         let emitter = emit::Emitter::new(module, &reach, index);
         Ok(Twin { name: emitter.name(index), text: emitter.text(), untested_compiler })
+    }
+
+    fn require_room_for_slice(&self, kernel: &Function) -> Result<(), Refusal> {
+        let parameters = kernel.signature().map_err(malformed)?.parameters;
+        let own = parameters.iter().fold(0, |end, parameter| parameter.end_after(end));
+        let bytes = own.saturating_add(7 + emit::SLICE_BYTES) / 8 * 8;
+        match self.max_parameter_bytes {
+            limit if bytes > limit => Err(Refusal::NoRoomForSlice { bytes, limit }),
+            _ => Ok(()),
+        }
     }
 
     fn body(&self, function: usize) -> Result<Body<'_>, Refusal> {

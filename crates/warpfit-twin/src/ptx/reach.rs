@@ -1,9 +1,11 @@
 //! Everything that a kernel can run, and where it reads the block index.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
-use warpfit_ptx::syntax::{self, Function, Statement, Token};
+use warpfit_ptx::syntax::{self, Statement, Token};
 
+use super::pointers::Definitions;
 use super::{Module, waits};
 use crate::Refusal;
 
@@ -72,11 +74,9 @@ impl<'a> Reach<'a> {
         }
         let (mut bodies, mut pending) = (BTreeMap::new(), vec![kernel]);
         while let Some(index) = pending.pop() {
-            let body = Body::of(module, index)?;
-            let next: Vec<usize> = body.callees.union(&body.pointees).copied().collect();
-            bodies.insert(index, body);
-            pending.extend(next);
-            pending.retain(|index| !bodies.contains_key(index));
+            if let Entry::Vacant(place) = bodies.entry(index) {
+                pending.extend(place.insert(Body::of(module, index)?).next());
+            }
         }
         let readers = with_callers(&bodies, |body| !body.reads.is_empty());
         if let Some(&index) =
@@ -121,10 +121,19 @@ impl<'a> Reach<'a> {
             }
         };
         let (polls, pauses) = (can_run(waits::sees_other_blocks), can_run(waits::is_pause));
-        match self.bodies.values().find_map(|body| waits::find(&body.code, &polls, &pauses)) {
+        let ending = not_recursive(&self.bodies);
+        let wait = self.bodies.iter().find_map(|(index, body)| {
+            let recurses = |callee: &str| {
+                let callee = module.syntax.position(callee);
+                !ending.contains(index)
+                    && callee.is_some_and(|own| calls(&self.bodies, own, *index))
+            };
+            waits::find(&body.code, &polls, &pauses, &recurses)
+        });
+        match wait {
             Some(poll) => {
                 let evidence = format!(
-                    "the loop around `{}` at PTX line {} runs until memory changes",
+                    "the loop or recursion around `{}` at PTX line {} runs until memory changes",
                     poll.text, poll.line
                 );
                 Err(Refusal::BlocksWait { evidence })
@@ -134,27 +143,59 @@ impl<'a> Reach<'a> {
     }
 }
 
+fn callers(bodies: &BTreeMap<usize, Body>) -> BTreeMap<usize, Vec<usize>> {
+    let mut callers = BTreeMap::<_, Vec<_>>::new();
+    for (&index, body) in bodies {
+        body.next().for_each(|callee| callers.entry(callee).or_default().push(index));
+    }
+    callers
+}
+
 /// The functions that pass `test`, and all that can end up calling one.
 fn with_callers(bodies: &BTreeMap<usize, Body>, test: impl Fn(&Body) -> bool) -> BTreeSet<usize> {
-    let mut found: BTreeSet<usize> =
-        bodies.iter().filter(|(_, body)| test(body)).map(|(&index, _)| index).collect();
-    loop {
-        let before = found.len();
-        for (&index, body) in bodies {
-            if body.callees.union(&body.pointees).any(|callee| found.contains(callee)) {
-                found.insert(index);
-            }
-        }
-        if found.len() == before {
-            return found;
+    let (mut callers, mut found) = (callers(bodies), BTreeSet::new());
+    let mut pending: Vec<_> = bodies.keys().copied().filter(|index| test(&bodies[index])).collect();
+    while let Some(index) = pending.pop() {
+        found.insert(index);
+        pending.extend(callers.remove(&index).unwrap_or_default());
+    }
+    found
+}
+
+/// The functions from which no recursion can be reached.
+fn not_recursive(bodies: &BTreeMap<usize, Body>) -> BTreeSet<usize> {
+    let (callers, mut found) = (callers(bodies), BTreeSet::new());
+    let mut open: BTreeMap<_, _> =
+        bodies.iter().map(|(&at, own)| (at, own.next().count())).collect();
+    let mut pending: Vec<_> = open.keys().copied().filter(|index| open[index] == 0).collect();
+    while let Some(index) = pending.pop() {
+        found.insert(index);
+        for &caller in callers.get(&index).into_iter().flatten() {
+            let callees = open.entry(caller).and_modify(|callees| *callees -= 1).or_default();
+            pending.extend((*callees == 0).then_some(caller));
         }
     }
+    found
+}
+
+/// Whether `from` is `to`, or can end up calling it.
+fn calls(bodies: &BTreeMap<usize, Body>, from: usize, to: usize) -> bool {
+    let (mut pending, mut seen) = (vec![from], BTreeSet::from([from]));
+    while let Some(index) = pending.pop() {
+        pending.extend(bodies[&index].next().filter(|&callee| seen.insert(callee)));
+    }
+    seen.contains(&to)
 }
 
 impl<'a> Body<'a> {
+    fn next(&self) -> impl Iterator<Item = usize> {
+        self.callees.union(&self.pointees).copied()
+    }
+
     fn of(module: &'a Module<'a>, index: usize) -> Result<Self, Refusal> {
         let code = module.body(index)?;
         let (mut reads, mut callees, mut pointees) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
+        let mut definitions = None;
         for statement in &code.statements {
             if statement.opcode() == "clusterlaunchcontrol" {
                 return Err(unreachable(
@@ -169,13 +210,10 @@ impl<'a> Body<'a> {
             if let Some(index) = module.syntax.position(callee.text) {
                 callees.insert(index);
             } else if callee.text.starts_with('%') {
-                pointees = address_taken(module)?;
-                if pointees.is_empty() {
-                    return Err(unreachable(
-                        &callee,
-                        "it calls a function of another module through a pointer",
-                    ));
-                }
+                let known = definitions.get_or_insert_with(|| Definitions::of(&code.statements));
+                let foreign = "it calls through a pointer that may lead to another module";
+                let own = known.pointees(&module.syntax, callee.text);
+                pointees.extend(own.ok_or_else(|| unreachable(&callee, foreign))?);
             } else if !DRIVER_FUNCTIONS.contains(&callee.text) {
                 return Err(unreachable(
                     &callee,
@@ -187,21 +225,10 @@ impl<'a> Body<'a> {
     }
 }
 
-/// The functions that a pointer made in this module can lead to.
-fn address_taken(module: &Module) -> Result<BTreeSet<usize>, Refusal> {
-    let mut names = module.syntax.initialisers.clone();
-    for index in 0..module.bodies.len() {
-        let statements = module.body(index)?.statements;
-        let others = statements.iter().filter(|statement| statement.opcode() != "call");
-        names.extend(others.flat_map(|statement| statement.operands).map(|token| token.text));
-    }
-    let is_taken = |function: &Function| !function.is_kernel && names.contains(function.name);
-    Ok((0..module.syntax.functions.len())
-        .filter(|&index| is_taken(&module.syntax.functions[index]))
-        .collect())
-}
-
 fn read(statement: &Statement, token: &Token) -> Result<Option<Register>, Refusal> {
+    if token.text.starts_with("%warpfit_") {
+        return Err(unreachable(token, "it has a register of the name that would hold the index"));
+    }
     if token.text == "%gridid" {
         return Err(unreachable(token, "`%gridid` differs from slice to slice"));
     }

@@ -12,40 +12,48 @@ use super::loops::{loops, successors};
 /// Says whether the named function can run a statement of some kind.
 type Callee<'a> = &'a dyn Fn(&str) -> bool;
 
-/// The read that some loop waits on.
-pub(super) fn find<'a>(code: &Body<'a>, polls: Callee, pauses: Callee) -> Option<Token<'a>> {
+/// The read that some loop waits on. A function that `recurses` is a loop as a whole.
+pub(super) fn find<'a>(
+    code: &Body<'a>,
+    polls: Callee,
+    pauses: Callee,
+    recurses: Callee,
+) -> Option<Token<'a>> {
     let statements = &code.statements[..];
     let calls = |statement: &Statement, kind: Callee| {
         statement.call().is_some_and(|(callee, _)| kind(callee.text))
     };
-    let is_poll = |statement: &Statement| {
-        calls(statement, polls)
-            || sees_other_blocks(statement) && !takes_a_ticket(statement, statements)
-    };
+    let is_poll = |statement: &Statement| calls(statement, polls) || sees_other_blocks(statement);
     let is_pause = |statement: &Statement| calls(statement, pauses) || is_pause(statement);
     if !statements.iter().any(|statement| is_poll(statement) || is_pause(statement)) {
         return None;
     }
+    let waited_on = |body: &[&Statement<'a>], exits: &[&str]| {
+        // A fence makes the compiler repeat a plain load as well.
+        let pauses = body.iter().any(|statement| is_pause(statement));
+        let mut polls = body.iter().filter(|own| is_poll(own) || pauses && is_plain_load(own));
+        let poll = polls.find(|poll| {
+            let depends = dependents(poll, body);
+            exits.iter().any(|exit| depends.contains(exit))
+                && !is_retry(poll, body, &depends)
+                && !takes_a_ticket(poll, statements, body, &depends)
+        });
+        poll.map(|poll| poll.head)
+    };
     let successors = successors(code);
-    loops(&successors).iter().find_map(|indices| {
+    let in_loop = loops(&successors).iter().find_map(|indices| {
         let body: Vec<&Statement> = indices.iter().map(|&index| &statements[index]).collect();
         let leaves =
             |index: &&usize| successors[**index].iter().any(|next| !indices.contains(next));
-        let exits: Vec<&str> = indices
-            .iter()
-            .filter(leaves)
-            .filter_map(|&index| decider(&statements[index]))
-            .collect();
-        // A fence makes the compiler repeat a plain load as well.
-        let pauses = body.iter().any(|statement| is_pause(statement));
-        let polls = body
-            .iter()
-            .filter(|statement| is_poll(statement) || pauses && is_plain_load(statement));
-        let mut waited_on = polls.filter(|poll| {
-            let depends = dependents(poll, &body);
-            exits.iter().any(|exit| depends.contains(exit)) && !is_retry(poll, &depends)
-        });
-        waited_on.next().map(|poll| poll.head)
+        let exits = indices.iter().filter(leaves).filter_map(|&index| decider(&statements[index]));
+        waited_on(&body, &exits.collect::<Vec<_>>())
+    });
+    in_loop.or_else(|| {
+        let (again, rest): (Vec<_>, Vec<_>) =
+            statements.iter().partition(|own| calls(own, recurses));
+        let guards = again.iter().filter_map(|call| call.guard);
+        let exits: Vec<_> = statements.iter().filter_map(decider).chain(guards).collect();
+        again.first().and_then(|_| waited_on(&rest, &exits))
     })
 }
 
@@ -75,8 +83,14 @@ pub(super) fn is_pause(statement: &Statement) -> bool {
     matches!(statement.opcode(), "membar" | "fence" | "nanosleep") && !statement.head.has("proxy")
 }
 
-/// An atomic that moves its counter on by itself.
-fn takes_a_ticket(atom: &Statement, function: &[Statement]) -> bool {
+/// An atomic that moves its counter on by itself: by a constant, or by an amount that may be zero
+/// for all that the code shows, if the result then picks the work to do.
+fn takes_a_ticket(
+    atom: &Statement,
+    function: &[Statement],
+    body: &[&Statement],
+    depends: &HashSet<&str>,
+) -> bool {
     let is_zero = |token: &Token| {
         let digits = ["0x", "0f", "0d"].iter().find_map(|radix| token.text.strip_prefix(radix));
         digits.unwrap_or(token.text).bytes().all(|digit| digit == b'0')
@@ -85,16 +99,32 @@ fn takes_a_ticket(atom: &Statement, function: &[Statement]) -> bool {
         let mut moves = function.iter().filter(|statement| statement.opcode() == "mov");
         moves.any(|statement| matches!(statement.operands, [to, _, from] if to.text == register.text && is_zero(from)))
     };
-    let amount = atom.split().nth(2).and_then(<[Token]>::last);
-    let adds = atom.head.has("add")
-        && amount.is_some_and(|amount| !is_zero(amount) && !is_set_to_zero(amount));
-    atom.opcode() == "atom" && (adds || atom.head.has("inc") || atom.head.has("dec"))
+    let picks_work = || {
+        let mut operands = body.iter().flat_map(|statement| statement.split());
+        operands.any(|operand| {
+            operand.first().is_some_and(|open| matches!(open.text, "[" | "("))
+                && operand.iter().any(|token| depends.contains(token.text))
+        })
+    };
+    let moves_on = |amount: &Token| match amount.is_name() {
+        true => !is_set_to_zero(amount) && picks_work(),
+        false => !is_zero(amount),
+    };
+    let adds = || atom.split().nth(2).and_then(<[Token]>::last).is_some_and(moves_on);
+    atom.opcode() == "atom"
+        && (atom.head.has("inc") || atom.head.has("dec") || atom.head.has("add") && adds())
 }
 
-/// A compare-and-swap that expects what it last saw.
-fn is_retry(poll: &Statement, depends: &HashSet<&str>) -> bool {
-    let expected = poll.split().nth(2).unwrap_or_default();
-    poll.head.has("cas") && expected.iter().any(|token| depends.contains(token.text))
+/// A compare-and-swap that expects what it last saw, writes something else, and tests whether it did.
+fn is_retry(poll: &Statement, body: &[&Statement], depends: &HashSet<&str>) -> bool {
+    let operand = |statement: &Statement<'_>, at| {
+        statement.split().nth(at).and_then(<[Token]>::last).map(|token| token.text.to_owned())
+    };
+    let is_seen = |statement, at| operand(statement, at).is_some_and(|own| depends.contains(&*own));
+    poll.head.has("cas")
+        && is_seen(poll, 2)
+        && operand(poll, 2) != operand(poll, 3)
+        && body.iter().any(|test| test.opcode() == "setp" && is_seen(test, 1) && is_seen(test, 2))
 }
 
 /// The register that picks where a branch goes.
