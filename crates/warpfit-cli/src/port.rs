@@ -50,6 +50,9 @@ pub struct Knowledge {
     /// Say that a traced kernel is Triton's, so that it is judged by warps
     #[arg(long, value_name = "KERNEL")]
     triton: Vec<Pattern>,
+    /// Say that a traced kernel is not Triton's, although its name and launch call suggest it
+    #[arg(long, value_name = "KERNEL")]
+    no_triton: Vec<Pattern>,
     /// Leave a kernel out
     #[arg(long, value_name = "KERNEL")]
     ignore: Vec<Pattern>,
@@ -157,6 +160,7 @@ impl Knowledge {
         Ok(Options {
             owners: self.owner.clone(),
             triton: self.triton.clone(),
+            not_triton: self.no_triton.clone(),
             ignore: self.ignore_list()?,
             allowed: self.allow.clone(),
         })

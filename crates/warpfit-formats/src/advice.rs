@@ -34,6 +34,15 @@ pub(crate) fn for_database(head: &[u8]) -> Option<Error> {
     }
 }
 
+/// For XLA's own form of a profile.
+pub(crate) fn for_xplane() -> Error {
+    Error::Unsupported(
+        "this is an XLA profile; give the .trace.json.gz beside it, or export the launches with: \
+         jax.profiler.trace(FOLDER, create_perfetto_trace=True)"
+            .into(),
+    )
+}
+
 /// For a file whose content was not recognised.
 pub(crate) fn for_extension(extension: &str) -> Option<Error> {
     match extension {
@@ -65,9 +74,7 @@ pub(crate) fn for_text(head: &str) -> Option<Error> {
         advise("an Nsight Systems report in another form than the cuda_gpu_trace CSV", &nsys)
     } else if line_with(&["Calls", "TotalDurationNs"]) || line_with(&["Calls", "Duration (Nsec)"]) {
         advise("a rocprof summary, which has no grids or blocks", ROCPROF)
-    } else if line_with(&["Correlation_Id", "Start_Timestamp"])
-        || head.contains("\"rocprofiler-sdk-tool\"")
-    {
+    } else if line_with(&["Correlation_Id", "Start_Timestamp"]) {
         advise("rocprofv3 output in another form than the kernel trace CSV", ROCPROF)
     } else if line_with(&["Time(%)", "Calls", "Name"]) {
         advise(
@@ -84,6 +91,13 @@ pub(crate) fn for_text(head: &str) -> Option<Error> {
         || line_with(&["Process ID", "Kernel Name"])
     {
         advise("Nsight Compute output with no CSV table of launches", NCU)
+    } else if head.contains(".amdhsa_kernel") || head.contains(".amdgcn_target") {
+        // Still unrecognised, since every Triton cache entry for AMD has one beside its binary.
+        Some(Error::Unrecognised(
+            "this is AMD assembly; assemble it with: \
+             llvm-mc -triple amdgcn-amd-amdhsa -mcpu=GFX -filetype=obj FILE.s -o FILE.o"
+                .into(),
+        ))
     } else {
         None
     }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::binary::{self, Binary};
 use crate::text::TextReader;
-use crate::trace::{Trace, json_stream, kineto, table};
+use crate::trace::{Trace, json_stream, kineto, table, transposed};
 use crate::{Error, Result, advice, limits, triton};
 
 /// The start of a file, by which it is recognised.
@@ -15,6 +15,10 @@ const HEAD_BYTES: usize = 256 << 10;
 
 /// How much of a program's own output may precede a profiler's table.
 const MAX_BANNER_BYTES: usize = 64 << 20;
+
+const MAX_LINES_BEFORE_JSON: usize = 200;
+
+const ROCPROF_KEY: &str = "\"rocprofiler-sdk-tool\"";
 
 /// The content of a file.
 pub enum Input<'a> {
@@ -38,6 +42,10 @@ pub enum Input<'a> {
 /// a form that lacks the launches, and the other kinds for a known file that cannot be read.
 pub fn read<'a>(source: impl Read + 'a, path: &Path) -> Result<Input<'a>> {
     read_content(source).map_err(|error| {
+        if matches!(error, Error::Unrecognised(_)) && path.to_string_lossy().ends_with(".xplane.pb")
+        {
+            return advice::for_xplane();
+        }
         match (&error, path.extension().and_then(|extension| extension.to_str())) {
             (Error::Unrecognised(_), Some(extension)) => {
                 advice::for_extension(extension).unwrap_or(error)
@@ -108,7 +116,8 @@ fn json_start(head: &str) -> Option<usize> {
                 .is_some_and(|rest| rest.trim_ascii_start().starts_with(['{', ']']))
     };
     let line_starts = std::iter::once(0).chain(head.match_indices('\n').map(|(at, _)| at + 1));
-    let start = line_starts.take(200).find(|&start| opens_json(&head[start..]))?;
+    let start =
+        line_starts.take(MAX_LINES_BEFORE_JSON).find(|&start| opens_json(&head[start..]))?;
     let is_source_code = head[..start].contains(['(', '=']) && head[start..].contains(";\n");
     (start == 0 || (looks_like_ours(&head[start..]) && !is_source_code)).then_some(start)
 }
@@ -119,6 +128,7 @@ fn looks_like_ours(json: &str) -> bool {
         "\"schemaVersion\"",
         "\"deviceProperties\"",
         "\"ph\"",
+        ROCPROF_KEY,
         "\"num_warps\"",
         "\"warp_size\"",
         "\"grid\"",
@@ -139,7 +149,7 @@ fn read_json<'a>(mut head: String, start: usize, reader: TextReader<'a>) -> Resu
             _ => {}
         }
     }
-    let is_trace = json.contains("\"traceEvents\"") || json.contains("\"ph\"");
+    let is_trace = ["\"traceEvents\"", "\"ph\"", ROCPROF_KEY].iter().any(|key| json.contains(key));
     if !is_trace && json.lines().filter(|line| !line.trim().is_empty()).take(8).any(is_record) {
         // Banner lines become blank ones, so that lines keep their numbers.
         head.replace_range(..start, &"\n".repeat(head[..start].lines().count()));
@@ -188,17 +198,43 @@ fn is_record(line: &str) -> bool {
 
 fn read_table<'a>(head: String, reader: TextReader<'a>) -> Result<Input<'a>> {
     let advice = advice::for_text(&head);
+    let is_transposed = head.contains("Function Name") || head.contains("Kernel Name");
     let mut text = Cursor::new(head).chain(reader);
     let (mut line, mut skipped_lines, mut skipped_bytes) = (String::new(), 0, 0);
-    while skipped_bytes < MAX_BANNER_BYTES {
+    loop {
+        let unsearched = |limit: &dyn std::fmt::Display| {
+            Error::OverLimit(format!(
+                "no known format was found, and {limit}; if launches follow, remove the text before them"
+            ))
+        };
         match text.read_line(&mut line).map_err(Error::from) {
             Ok(0) => break,
-            Ok(len) => skipped_bytes += len,
-            // Text with no header and no line ends is not a table that is too large: it is no table.
-            Err(Error::OverLimit(limit)) => {
-                return Err(Error::Unrecognised(format!("no known format was found, and {limit}")));
+            Ok(_) if skipped_bytes > MAX_BANNER_BYTES => {
+                let mib = MAX_BANNER_BYTES >> 20;
+                return Err(advice.unwrap_or_else(|| {
+                    unsearched(&format!("the search ends at the limit of {mib} MiB"))
+                }));
             }
+            Ok(len) => skipped_bytes += len,
+            Err(Error::OverLimit(limit)) => return Err(unsearched(&limit)),
             Err(error) => return Err(error),
+        }
+        let start = line.trim_start();
+        if (start.starts_with('{') && start.contains("\"traceEvents\"")
+            || start.starts_with("\"traceEvents\""))
+            && (skipped_lines >= MAX_LINES_BEFORE_JSON as u64 || skipped_bytes > HEAD_BYTES)
+        {
+            return Err(Error::OverLimit(format!(
+                "a trace starts near line {}, past the limit of {MAX_LINES_BEFORE_JSON} lines or {} KiB of other text; remove that text",
+                skipped_lines + 1,
+                HEAD_BYTES >> 10
+            )));
+        }
+        if let Some(delimiter) = transposed::delimiter(&line).filter(|_| is_transposed) {
+            match transposed::read(Cursor::new(line).chain(text), delimiter)? {
+                Some(trace) => return Ok(Input::Trace(trace)),
+                None => break,
+            }
         }
         if let Some(delimiter) = table::header_delimiter(&line) {
             return table::read(Cursor::new(line).chain(text), delimiter, skipped_lines)

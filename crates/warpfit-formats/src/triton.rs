@@ -22,6 +22,8 @@ pub struct Metadata {
     pub num_ctas: u32,
     /// Dynamic shared memory in bytes.
     pub shared: u64,
+    /// Columns of tensor memory, on the GPUs that have it.
+    pub tensor_memory: Option<u64>,
     /// All blocks must be resident at once.
     pub cooperative: bool,
 }
@@ -48,6 +50,7 @@ pub(crate) fn read_metadata(json: &Value) -> Result<Metadata> {
         num_stages: small(&json["num_stages"]),
         num_ctas: small(&json["num_ctas"]).unwrap_or(1),
         shared: json["shared"].as_u64().ok_or_else(|| invalid("shared"))?,
+        tensor_memory: json["tmem_size"].as_u64(),
         cooperative: json["launch_cooperative_grid"] == true,
     })
 }

@@ -6,6 +6,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use crate::bytes::Bytes;
 use crate::{Error, Result, limits};
 
+/// GPU code seldom unpacks to more than this multiple.
+const USUAL_RATIO: u64 = 32;
+
 /// Unpacks the pieces of one file, and keeps count so that they stay within the limits together.
 pub(crate) struct Unpacker {
     file_size: u64,
@@ -44,7 +47,8 @@ impl Unpacker {
     /// Reads exactly `size` bytes. Memory grows with what really comes out, not with the claim.
     pub fn drain(&self, decoder: impl Read, size: u64, source: Bytes<'_>) -> Result<Vec<u8>> {
         self.admit(size)?;
-        let mut unpacked = Vec::with_capacity(size.min(limits::FREE_UNPACKED_BYTES) as usize);
+        let likely = size.min(source.len().saturating_mul(USUAL_RATIO));
+        let mut unpacked = Vec::with_capacity(likely.min(limits::FREE_UNPACKED_BYTES) as usize);
         decoder.take(size + 1).read_to_end(&mut unpacked).map_err(|error| source.corrupt(error))?;
         if unpacked.len() as u64 != size {
             return Err(

@@ -57,6 +57,11 @@ pub struct Assessment {
     pub undecided: Vec<String>,
     pub notes: Vec<String>,
     pub headroom: Option<Nearest>,
+    /// Its largest block, which may grow with the work as well.
+    pub block_headroom: Option<BlockHeadroom>,
+    /// Whether it has forecasts that hold only if it is Triton's.
+    #[serde(skip)]
+    pub is_likely_triton: bool,
     /// The most blocks on x, for a kernel whose block is known and whose grid is not.
     pub max_grid_x: Option<u64>,
     /// The most shared memory that a launch of it was seen to use.
@@ -81,6 +86,12 @@ pub struct Finding {
     /// Where a watched program made the launch.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub site: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct BlockHeadroom {
+    pub threads: u64,
+    pub max_threads: u64,
 }
 
 /// The limit that a kernel's grid meets first as it grows.

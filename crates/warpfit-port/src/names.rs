@@ -113,14 +113,11 @@ fn leading_path(symbol: &str) -> Option<String> {
 
 /// Drops the return type and the parameters.
 fn without_signature(name: &str) -> &str {
-    let (mut depth, mut start) = (0usize, 0);
+    let (mut depth, mut start, last_bracket) = (0usize, 0, name.rfind(['(', '<']));
     for (at, c) in name.char_indices() {
         match c {
             '(' if depth == 0 && at > start => return &name[start..at],
-            ' ' if depth == 0
-                && name[at..].contains(['(', '<'])
-                && !name[at..].starts_with(" (") =>
-            {
+            ' ' if depth == 0 && Some(at) < last_bracket && !name[at..].starts_with(" (") => {
                 start = at + 1
             }
             '<' | '(' => depth += 1,

@@ -16,6 +16,8 @@ pub struct Options {
     pub owners: Vec<(Pattern, Owner)>,
     /// The kernels that are Triton's.
     pub triton: Vec<Pattern>,
+    /// The kernels that are not, although a trace makes it likely.
+    pub not_triton: Vec<Pattern>,
     /// The kernels to leave out.
     pub ignore: Vec<Pattern>,
     /// The policy rules that are switched off.
@@ -56,7 +58,8 @@ impl Options {
         let planner = &LaunchPlanner::new(target.clone());
         let judge = Judge { planner, sources: &evidence.sources, allowed: &self.allowed };
         let owned = self.owners.iter().map(|(pattern, _)| pattern);
-        let mut unmatched: Vec<_> = owned.chain(&self.triton).chain(&self.ignore).collect();
+        let mut unmatched: Vec<_> =
+            owned.chain(&self.triton).chain(&self.not_triton).chain(&self.ignore).collect();
         let (mut kernels, mut ignored) = (Vec::new(), Vec::new());
         for (stored, kernel) in &evidence.kernels {
             let name = Name::new(stored);
@@ -73,5 +76,14 @@ impl Options {
             judge.assess(stored, name, *owner, *is_triton, kernel)
         });
         Assessed { kernels, ignored, unmatched }
+    }
+}
+
+impl Evidence {
+    pub(crate) fn rule_out_triton(&mut self, patterns: &[Pattern]) {
+        for (stored, kernel) in self.kernels.iter_mut().filter(|(_, own)| own.may_be_triton) {
+            let name = Name::new(stored);
+            kernel.may_be_triton = !patterns.iter().any(|pattern| pattern.matches(stored, &name));
+        }
     }
 }

@@ -39,7 +39,7 @@ pub fn call_it_a_forecast(finding: &mut Finding, owner: Owner, target: &Device) 
         (Owner::Framework, _) => format!(
             "the framework tunes this kernel again for {arch}; only a trace from there can tell"
         ),
-        (_, Rule::SharedMemory | Rule::Registers) => {
+        (_, Rule::SharedMemory | Rule::Registers | Rule::TensorMemory) => {
             format!(
                 "the compiler chose this figure for another architecture; compile for {arch} to learn the real one"
             )

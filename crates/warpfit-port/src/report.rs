@@ -30,6 +30,7 @@ pub struct Report {
     pub(crate) passed_over: Vec<Problem>,
     pub(crate) unreadable: Vec<Problem>,
     pub(crate) unrelated_files: u64,
+    pub(crate) notes: Vec<Problem>,
     pub(crate) smem_limit: u64,
     #[serde(skip)]
     pub(crate) lacks_code: bool,
@@ -45,6 +46,7 @@ impl Report {
     /// Judges every kernel of the evidence on `target`.
     pub fn new(target: &Device, mut evidence: Evidence, options: &Options) -> Self {
         evidence.join();
+        evidence.rule_out_triton(&options.not_triton);
         let Assessed { mut kernels, ignored, unmatched } = options.assess(target, &evidence);
         let unmatched = unmatched.iter().map(|pattern| format!("no kernel matches `{pattern}`"));
         kernels.sort_by_cached_key(Assessment::rank);
@@ -67,6 +69,7 @@ impl Report {
             passed_over: evidence.passed_over,
             unreadable: evidence.unreadable,
             unrelated_files: evidence.unrelated_files,
+            notes: evidence.notes,
             smem_limit: target.limits().max_smem_per_block,
         };
         report.answer = report.answer();
@@ -130,6 +133,17 @@ impl Report {
             ),
             _ => format!("No kernel breaks a launch limit of {device}"),
         };
+        let likely = self.kernels.iter().filter(|kernel| kernel.is_likely_triton);
+        let forecasts = likely.clone().flat_map(|kernel| Assessment::distinct(&kernel.forecasts));
+        let rules = BTreeSet::from_iter(forecasts.map(|own| own.violation.rule().to_string()));
+        let answer = match rules.is_empty() {
+            true => answer,
+            false => format!(
+                "{answer}; {} likely Triton's, and then forecast to break {}",
+                counted(likely.count(), "kernel is", "kernels are"),
+                Vec::from_iter(rules).join(", ")
+            ),
+        };
         let answer = match self.alarming().count() {
             0 => answer,
             kernels => format!(
@@ -180,6 +194,8 @@ impl Report {
                 counted(self.unrelated_files, "file of another kind", "files of other kinds")
             ));
         }
+        let notes = self.notes.iter();
+        lines.extend(notes.map(|own| printable(&format!("note: {}: {}", own.path, own.message))));
         let gaps = self.passed_over.iter().chain(&self.unreadable);
         lines.extend(
             gaps.map(|Problem { path, message }| {
@@ -272,7 +288,14 @@ impl Assessment {
         let smem = smem.map(|bytes| {
             format!("{} of {} bytes of shared memory", Grouped(bytes), Grouped(smem_limit))
         });
-        grid.into_iter().chain(smem).collect::<Vec<_>>().join("; ")
+        // A block at the limit was chosen to be; one just below it may follow from a shape.
+        let block = self
+            .block_headroom
+            .filter(|own| (own.max_threads / 2 + 1..own.max_threads).contains(&own.threads));
+        let block = block.map(|own| {
+            format!("{} of {} threads a block", Grouped(own.threads), Grouped(own.max_threads))
+        });
+        grid.into_iter().chain(block).chain(smem).collect::<Vec<_>>().join("; ")
     }
 }
 

@@ -59,6 +59,7 @@ struct Row<'a> {
     scalar_registers: Option<u32>,
     static_smem: u64,
     stack_bytes: Option<u32>,
+    tensor_memory: Option<u64>,
     max_threads: Option<u64>,
     required_block: Option<[u32; 3]>,
     cluster: Option<[u32; 3]>,
@@ -174,6 +175,7 @@ impl<'a> Row<'a> {
             scalar_registers: kernel.scalar_registers,
             static_smem: kernel.static_smem,
             stack_bytes: kernel.stack_bytes,
+            tensor_memory: kernel.tensor_memory,
             max_threads: kernel.max_threads,
             required_block: kernel.required_block,
             cluster: kernel.cluster,
@@ -185,7 +187,7 @@ impl<'a> Row<'a> {
     }
 
     /// The cell under each heading; `None` where the file or the device has nothing to say.
-    fn cells(&self) -> [(&'static str, Option<String>); 16] {
+    fn cells(&self) -> [(&'static str, Option<String>); 17] {
         let number = |value: Option<u64>| value.map(|value| Grouped(value).to_string());
         let triple = |axes: Option<[u32; 3]>| axes.map(|axes| dim3(axes).to_string());
         let on = self.on_device.as_ref().filter(|on| on.runs);
@@ -203,6 +205,7 @@ impl<'a> Row<'a> {
             ("sgprs", number(self.scalar_registers.map(Into::into))),
             ("static smem", number(Some(self.static_smem))),
             ("stack", number(self.stack_bytes.filter(|&bytes| bytes > 0).map(Into::into))),
+            ("tensor memory", number(self.tensor_memory)),
             ("params", number(Some(self.param_bytes))),
             ("max threads", number(self.max_threads)),
             ("required block", triple(self.required_block)),

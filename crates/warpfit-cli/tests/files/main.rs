@@ -7,6 +7,7 @@ mod inspect;
 mod port;
 mod reading;
 mod real;
+mod saved;
 
 use std::io::Write;
 use std::process::{Command, Stdio};

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::{DATA, Outcome, pipe, rules, run, run_args};
 
 /// `name: verdict rule… forecast?…` for each kernel, in the report's order.
-fn verdicts(outcome: &Outcome) -> Vec<String> {
+pub fn verdicts(outcome: &Outcome) -> Vec<String> {
     let line = |kernel: &serde_json::Value| {
         let mut words = vec![kernel["verdict"].as_str().unwrap().to_owned()];
         words.extend(rules(&kernel["violations"]).into_iter().map(String::from));
@@ -16,7 +16,7 @@ fn verdicts(outcome: &Outcome) -> Vec<String> {
 }
 
 #[track_caller]
-fn expect(args: &str, status: i32, expected: &[&str]) -> Outcome {
+pub fn expect(args: &str, status: i32, expected: &[&str]) -> Outcome {
     let outcome = run(&format!("port --json {args}"));
     assert_eq!(
         (verdicts(&outcome), outcome.status),
@@ -189,7 +189,7 @@ fn traces_are_judged_as_far_as_their_figures_reach() {
         1,
         &["big_tile: fails shared-memory", "on_the_edge: unknown", "blur<(int)3>: fits"],
     );
-    expect("traces/rocprofv3-counters.csv --to mi300x", 0, &["fill: fits"]);
+    expect("traces/rocprofv3-counters.csv --to mi300x", 3, &["fill: unknown"]);
     expect("traces/rocprofv3-counters.csv --to h100", 3, &["fill: unknown"]);
 }
 

@@ -6,7 +6,7 @@ use object::{Object, ObjectSection, ObjectSymbol, SectionKind, SymbolKind};
 use rmpv::ValueRef;
 
 use super::{Argument, Kernel};
-use crate::bytes::elf_machine;
+use crate::bytes::{Bytes, elf_machine};
 use crate::{Error, Result, limits};
 
 const FORMAT: &str = "AMD code object";
@@ -17,7 +17,7 @@ pub(crate) fn is_code_object(image: &[u8]) -> bool {
     elf_machine(image) == Some(EM_AMDGPU)
 }
 
-/// `bundle_target` stands in for the target that version 3 of the format leaves out.
+/// `bundle_target` stands in for a target that the metadata leaves out, or else the ELF header does.
 pub(crate) fn read_code_object(image: &[u8], bundle_target: Option<&str>) -> Result<Vec<Kernel>> {
     crate::extent::check_elf(image, FORMAT)?;
     let notes = metadata_notes(image).map_err(corrupt)?;
@@ -31,10 +31,10 @@ pub(crate) fn read_code_object(image: &[u8], bundle_target: Option<&str>) -> Res
         let root = rmpv::decode::read_value_ref_with_max_depth(&mut note, limits::MAX_VALUE_DEPTH)
             .map_err(corrupt)?;
         let target = Map(&root).text("amdhsa.target").and_then(target_id).or(bundle_target);
-        let target =
-            target.ok_or_else(|| corrupt("no `amdhsa.target` (version 4 or later has one)"))?;
+        let in_header = || super::flags::target(Bytes::new(image, FORMAT));
+        let target = target.map_or_else(in_header, |target| Ok(target.to_owned()))?;
         for entry in Map(&root).array("amdhsa.kernels") {
-            kernels.push(read_kernel(Map(entry), target)?);
+            kernels.push(read_kernel(Map(entry), &target)?);
         }
     }
     Ok(kernels)

@@ -1,6 +1,7 @@
 //! AMD code objects and the HIP bundles that hold them.
 
 pub(crate) mod bundle;
+mod flags;
 pub(crate) mod metadata;
 
 use crate::unpack::Unpacker;

@@ -13,6 +13,8 @@ impl Kernel {
         facts.required_block =
             self.required_block.map(dim3).map_or(RequiredBlock::None, RequiredBlock::Exactly);
         facts.required_cluster = self.cluster.map(dim3);
+        facts.stack_bytes = self.stack_bytes.map(u64::from);
+        facts.tensor_memory = self.tensor_memory;
         facts
     }
 

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::num::NonZero;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 
 use super::{Binary, Form, Kernel, cubin, embedded, ptx};
@@ -14,21 +15,36 @@ use crate::unpack::Unpacker;
 const MAGIC: [u8; 4] = 0xBA55_ED50_u32.to_le_bytes();
 const PTX: u64 = 1;
 const CUBIN: u64 = 2;
+/// Several entries that are packed as one, by `nvcc --concat`.
+const JOINED: u64 = 0x100;
+/// The kinds up to this one are the two above, or intermediate code.
+const LAST_INTERMEDIATE: u64 = 0x40;
 
 const ZLIB: u64 = 0x1000;
 const LZ4: u64 = 0x2000;
 const ZSTD: u64 = 0x8000;
+const PACKED: u64 = ZLIB | LZ4 | ZSTD;
 const ENCODED: u64 = 0x1_0000;
 const ARCH_SPECIFIC: u64 = 0x10_0000;
 const FAMILY_SPECIFIC: u64 = 0x20_0000;
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 struct Entry<'a> {
     kind: u64,
     sm: u64,
     flags: u64,
     header: Bytes<'a>,
     payload: Bytes<'a>,
+    /// For a part of a joined entry, whose header and payload it shares.
+    part: Option<Part>,
+}
+
+#[derive(Clone)]
+struct Part {
+    start: u64,
+    len: u64,
+    /// The whole entry, once one of its parts has unpacked it.
+    unpacked: Arc<Mutex<Option<Vec<u8>>>>,
 }
 
 pub(super) fn is_fatbin(image: &[u8]) -> bool {
@@ -49,12 +65,13 @@ pub(super) fn read_fatbins(image: &[u8], unpacker: &Unpacker, binary: &mut Binar
             );
         }
         for entry in entries {
+            if entry.kind > LAST_INTERMEDIATE {
+                binary.unread.push(format!("a fatbin entry of the unknown kind {:#x}", entry.kind));
+            }
             // The cubin made from a PTX text says all that the text does, and more.
             if entry.holds(CUBIN) {
-                jobs.push((
-                    entry,
-                    if ptxs.contains(&entry.arch()) { Form::CubinAndPtx } else { Form::Cubin },
-                ));
+                let has_ptx = ptxs.contains(&entry.arch());
+                jobs.push((entry, if has_ptx { Form::CubinAndPtx } else { Form::Cubin }));
             } else if entry.holds(PTX) && !cubins.contains(&entry.arch()) {
                 jobs.push((entry, Form::Ptx));
             }
@@ -89,10 +106,10 @@ pub(super) fn check_extents(image: &[u8]) -> Result<()> {
     let image = Bytes::new(image, "fatbin");
     let first = image.slice(0, image.uint(6, 2)?.saturating_add(image.uint(8, 8)?).max(16))?;
     for entry in containers(first.data)?.iter().flatten() {
-        if entry.flags & (ZLIB | LZ4 | ZSTD) != 0 {
+        if entry.flags & PACKED != 0 {
             entry.payload.slice(0, entry.header.uint(16, 4)?)?;
         } else if entry.holds(CUBIN) {
-            crate::extent::check_elf(entry.payload.data, "cubin")?;
+            crate::extent::check_elf(entry.cut(entry.payload)?, "cubin")?;
         }
     }
     Ok(())
@@ -116,7 +133,8 @@ fn containers(image: &[u8]) -> Result<Vec<Vec<Entry<'_>>>> {
             let header = body.slice(0, body.uint(4, 4)?)?;
             let payload = body.slice(header.len(), header.uint(8, 8)?)?;
             let (kind, sm, flags) = (header.uint(0, 2)?, header.uint(28, 4)?, header.uint(40, 8)?);
-            entries.push(Entry { kind, sm, flags, header, payload });
+            let entry = Entry { kind, sm, flags, header, payload, part: None };
+            entries.extend(if entry.holds(JOINED) { entry.parts()? } else { vec![entry] });
             body = body.skip(header.len() + payload.len())?;
         }
         found.push(entries);
@@ -128,6 +146,33 @@ fn containers(image: &[u8]) -> Result<Vec<Vec<Entry<'_>>>> {
 impl<'a> Entry<'a> {
     fn holds(&self, kind: u64) -> bool {
         self.kind == kind && self.flags & ENCODED == 0
+    }
+
+    /// The header ends in a count and a table, with a short header of 64 bytes for each part.
+    fn parts(&self) -> Result<Vec<Self>> {
+        let (table, unpacked) = (self.header.skip(self.header.uint(20, 4)?)?, Arc::default());
+        let mut end = 0;
+        let part = |index: u64| {
+            let row = table.slice(8 + 64 * index, 64)?;
+            let (start, len) = (row.uint(4, 4)?, row.uint(8, 4)?);
+            // Parts that share their bytes would multiply the work.
+            if start < std::mem::replace(&mut end, start + len) {
+                return Err(row.corrupt("the parts of an entry overlap"));
+            }
+            Ok(Self {
+                kind: row.uint(0, 2)?,
+                sm: row.uint(28, 4)?,
+                flags: row.uint(40, 8)? & !PACKED | self.flags & PACKED,
+                part: Some(Part { start, len, unpacked: Arc::clone(&unpacked) }),
+                ..*self
+            })
+        };
+        (0..table.uint(0, 4)?).map(part).collect()
+    }
+
+    /// Its own bytes among those of the `whole` entry.
+    fn cut<'w>(&self, whole: Bytes<'w>) -> Result<&'w [u8]> {
+        Ok(self.part.as_ref().map_or(Ok(whole), |part| whole.slice(part.start, part.len))?.data)
     }
 
     fn arch(&self) -> (u64, Option<&'static str>) {
@@ -156,19 +201,28 @@ impl<'a> Entry<'a> {
     }
 
     fn content(&self, unpacker: &Unpacker) -> Result<Cow<'a, [u8]>> {
-        if self.flags & (ZLIB | LZ4 | ZSTD) == 0 {
-            return Ok(self.payload.data.into());
+        if self.flags & PACKED == 0 {
+            return self.cut(self.payload).map(Cow::Borrowed);
         }
+        let Some(part) = &self.part else { return self.unpack(unpacker).map(Cow::Owned) };
+        let mut unpacked = part.unpacked.lock().unwrap_or_else(PoisonError::into_inner);
+        let whole = match &mut *unpacked {
+            Some(whole) => whole,
+            unset => unset.insert(self.unpack(unpacker)?),
+        };
+        Ok(self.cut(Bytes::new(whole, "fatbin"))?.to_vec().into())
+    }
+
+    fn unpack(&self, unpacker: &Unpacker) -> Result<Vec<u8>> {
         let (mut packed, size) =
             (self.payload.slice(0, self.header.uint(16, 4)?)?, self.header.uint(56, 8)?);
-        let content = if self.flags & ZSTD != 0 {
+        if self.flags & ZSTD != 0 {
             unpacker.zstd(&mut packed, size)
         } else if self.flags & LZ4 != 0 {
             unpack_lz4(packed, size, unpacker)
         } else {
             unpacker.drain(flate2::bufread::ZlibDecoder::new(packed.data), size, packed)
-        };
-        content.map(Cow::Owned)
+        }
     }
 }
 

@@ -59,6 +59,8 @@ pub struct Kernel {
     pub static_smem: u64,
     /// Stack or scratch memory in bytes for each thread.
     pub stack_bytes: Option<u32>,
+    /// Columns of tensor memory. Only PTX states them.
+    pub tensor_memory: Option<u64>,
     /// The bound on threads in a block, from launch bounds or a required block.
     pub max_threads: Option<u64>,
     /// The only block that the kernel may be launched with.
@@ -80,6 +82,7 @@ impl Kernel {
             scalar_registers: None,
             static_smem: 0,
             stack_bytes: None,
+            tensor_memory: None,
             max_threads: None,
             required_block: None,
             cluster: None,
@@ -108,6 +111,7 @@ impl From<amd::Kernel> for Kernel {
             scalar_registers: Some(kernel.sgprs),
             static_smem: kernel.static_lds.into(),
             stack_bytes: Some(kernel.scratch),
+            tensor_memory: None,
             max_threads: Some(kernel.max_threads.into()),
             required_block: kernel.required_block,
             cluster: None,

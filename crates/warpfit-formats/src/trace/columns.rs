@@ -20,6 +20,8 @@ pub(super) enum Field {
     DynamicShared,
     Shared,
     Registers,
+    /// They come from the same file as the others.
+    AccumulationRegisters,
     Device,
     ComputeCapability,
     Lanes,
@@ -137,18 +139,20 @@ fn field(key: &str) -> Option<Field> {
         "gridsize" | "gridxyz" | "grd" => Field::Grid,
         "blocksize" | "blockxyz" | "workgroupsize" | "wgr" => Field::Block,
         "clustersize" => Field::ClusterSize,
-        "stcsmem" | "staticsmem" | "staticsharedmemoryperblock" | "sharedmemperblockstatic" => {
-            Field::StaticShared
-        }
+        // rocprofv3 takes `LDS_Block_Size` from the code object, not from the launch.
+        "ldsblocksize"
+        | "stcsmem"
+        | "staticsmem"
+        | "staticsharedmemoryperblock"
+        | "sharedmemperblockstatic" => Field::StaticShared,
         "dymsmem"
         | "dynsmem"
         | "dynamicsmem"
         | "dynamicsharedmemoryperblock"
         | "sharedmemperblockdynamic" => Field::DynamicShared,
-        "groupsegmentsize" | "ldsblocksize" | "ldsperworkgroup" | "ldssize" | "lds" => {
-            Field::Shared
-        }
+        "groupsegmentsize" | "ldsperworkgroup" | "ldssize" | "lds" => Field::Shared,
         "regtrd" | "registersperthread" | "vgprcount" | "archvgpr" | "vgpr" => Field::Registers,
+        "accumvgprcount" | "accumvgpr" => Field::AccumulationRegisters,
         "device" | "devicename" | "deviceattributedisplayname" => Field::Device,
         "cc" => Field::ComputeCapability,
         "wavesize" => Field::Lanes,

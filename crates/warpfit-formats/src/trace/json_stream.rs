@@ -91,10 +91,7 @@ impl<'a> JsonStream<'a> {
         self.peek()?;
         self.fill(LOOKAHEAD)?;
         let error = match parse(self.rest()) {
-            Ok(len) => {
-                self.position += len;
-                return Ok(());
-            }
+            Ok(len) => return self.advance(len),
             Err(error) => error,
         };
         // The value is longer than the window, or it is not quite JSON.
@@ -106,11 +103,18 @@ impl<'a> JsonStream<'a> {
             } else if self.rest().len() > limits::MAX_RECORD_BYTES {
                 return Err(limits::too_long("a JSON value"));
             }
-            self.fill(self.rest().len() * 2)?;
+            self.fill((self.rest().len() * 2).min(limits::MAX_RECORD_BYTES + 1))?;
         };
         parse(&mended).map_err(|again| {
             self.corrupt(without_position(if error.is_eof() { &again } else { &error }))
         })?;
+        self.advance(len)
+    }
+
+    fn advance(&mut self, len: usize) -> Result<()> {
+        if len > limits::MAX_RECORD_BYTES {
+            return Err(limits::too_long("a JSON value"));
+        }
         self.position += len;
         Ok(())
     }

@@ -1,16 +1,16 @@
-//! PyTorch profiler (Kineto) traces, from CUDA or ROCm.
+//! Traces in Chrome's format: the PyTorch profiler's (Kineto), XLA's and the first rocprof's.
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
-use std::hash::Hash;
+use std::collections::{BTreeMap, HashSet};
 
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::calls::Calls;
 use super::json_stream::{JsonStream, Parsed, first_value};
 use super::tally::Tally;
-use super::{Geometry, Gpu, Rounded, Shape, Trace, Vendor};
+use super::{Gpu, Rounded, Shape, Trace, Vendor, described, rocprof};
 use crate::text::TextReader;
 use crate::{Error, Result};
 
@@ -47,6 +47,17 @@ struct Args<'a> {
     num_warps: Raw<'a>,
     #[serde(borrow)]
     kernel_backend: Raw<'a>,
+    /// The kernel that a HIP call names.
+    #[serde(borrow)]
+    kernel: Raw<'a>,
+    /// XLA's description of a launch.
+    #[serde(borrow)]
+    kernel_details: Raw<'a>,
+    /// These two are rocprof's: the arguments of a call, and the GPU of an operation.
+    #[serde(borrow)]
+    args: Raw<'a>,
+    #[serde(borrow, rename = "dev-id", alias = "gpu-id")]
+    gpu: Raw<'a>,
 }
 
 /// Reads the JSON that starts with `head`. Gives `None` if it is some other JSON.
@@ -54,7 +65,7 @@ pub(crate) fn read(head: String, reader: TextReader<'_>) -> Result<Option<Trace>
     let mut stream = JsonStream::new(head, reader);
     let mut events = Events::default();
     let mut properties = Value::Null;
-    let mut is_trace = false;
+    let (mut is_trace, mut rocprofs) = (false, None);
     let mut read_events = |stream: &mut JsonStream<'_>| {
         stream.array(|stream| stream.value(|text| events.parse(text)))
     };
@@ -71,6 +82,7 @@ pub(crate) fn read(head: String, reader: TextReader<'_>) -> Result<Option<Trace>
             "deviceProperties" | "computeProperties" => {
                 stream.owned().map(|value| properties = value)
             }
+            "rocprofiler-sdk-tool" => rocprof::read(stream).map(|trace| rocprofs = Some(trace)),
             _ => stream.skip(1),
         })?;
         if !is_trace {
@@ -80,7 +92,7 @@ pub(crate) fn read(head: String, reader: TextReader<'_>) -> Result<Option<Trace>
     if let Some(problem) = events.problem {
         return Err(Error::corrupt("PyTorch trace", problem));
     }
-    Ok((is_trace || events.any).then(|| events.finish(&properties[0])))
+    Ok(rocprofs.or_else(|| (is_trace || events.any).then(|| events.finish(&properties[0]))))
 }
 
 #[derive(Default)]
@@ -89,9 +101,11 @@ struct Events {
     any: bool,
     vendor: Option<Vendor>,
     triton: HashSet<String>,
-    /// On ROCm a kernel's geometry, and the unit of its grid, are on the call that launched it.
-    calls: Log<bool>,
-    waiting: Log<usize>,
+    calls: Calls,
+    /// What rocprof saw run, by name. It has the geometry on the calls alone.
+    operations: BTreeMap<String, u64>,
+    /// The tool that wrote it, unless that is PyTorch.
+    format: Option<&'static str>,
     problem: Option<String>,
 }
 
@@ -125,14 +139,33 @@ impl Events {
             self.add_kernel(&text(event.name), args);
         } else if args.num_warps.is_some() || text(args.kernel_backend) == "triton" {
             self.triton.insert(text(event.name).into_owned());
-        } else if event.name.is_some_and(|name| name.get().starts_with("\"hip")) {
+        } else if args.kernel_details.is_some() {
+            self.format = Some("XLA trace");
+            self.count(&text(event.name), described::xla_kernel(&text(args.kernel_details)), 1);
+        } else if event.name.is_some_and(is_runtime_call) && args.gpu.is_none() {
+            self.add_call(&text(event.name), args);
+        } else if args.gpu.is_some() && phase == "X" {
+            (self.format, self.vendor) = (Some(ROCPROF), Some(Vendor::Amd));
+            *self.operations.entry(text(event.name).into_owned()).or_default() += 1;
+        }
+    }
+
+    fn count(&mut self, name: &str, shape: Option<Shape>, launches: u64) {
+        let kernel = self.tally.kernel(name);
+        self.tally.count(kernel, shape, launches);
+    }
+
+    fn add_call(&mut self, function: &str, args: &Args<'_>) {
+        if function.starts_with("hip") {
             self.vendor = Some(Vendor::Amd);
-            if let (Some(correlation), Some(shape)) = (number(args.correlation), shape(args)) {
-                let name = text(event.name);
-                let in_threads = name.starts_with("hipExtModuleLaunch")
-                    || name.starts_with("hipHccModuleLaunch");
-                self.calls.push(correlation, in_threads, Some(shape));
-            }
+        }
+        if let Some((kernel, shape)) = described::hip_call(&text(args.args)) {
+            self.format = Some(ROCPROF);
+            self.count(kernel, shape, 1);
+        } else if let Some(id) = number(args.correlation)
+            && (Calls::is_launch(function) || args.block.is_some() && shape(args).is_some())
+        {
+            self.calls.add_call(id, function, &text(args.kernel), shape(args));
         }
     }
 
@@ -153,78 +186,44 @@ impl Events {
         }
         match number(args.correlation) {
             Some(correlation) if args.registers.is_none() || self.vendor == Some(Vendor::Amd) => {
-                self.waiting.push(correlation, kernel, shape);
+                self.calls.add_waiting(correlation, kernel, shape);
             }
-            _ => self.tally.count(kernel, shape, 1),
+            correlation => {
+                self.tally.count(kernel, shape, 1);
+                correlation.into_iter().for_each(|id| self.calls.add_counted(id, kernel));
+            }
         }
     }
 
     fn finish(mut self, properties: &Value) -> Trace {
         let recorded_on = gpu(properties, self.vendor);
-        self.calls.entries.sort_unstable_by_key(|entry| entry.correlation);
-        for entry in &self.waiting.entries {
-            let (kernel, own) = self.waiting.get(entry);
-            let call = self
-                .calls
-                .entries
-                .binary_search_by_key(&entry.correlation, |call| call.correlation);
-            let shape = match call.map(|index| self.calls.get(&self.calls.entries[index])) {
-                Ok((in_threads, Some(call))) => {
-                    Some(if in_threads { call.with_grid_in_threads() } else { call })
-                }
-                _ if recorded_on.vendor == Some(Vendor::Amd) => own.map(with_unknown_unit),
-                _ => own,
-            };
-            self.tally.count(kernel, shape, 1);
+        for (name, launches) in std::mem::take(&mut self.operations) {
+            if !self.tally.has(&name) && !NOT_KERNELS.iter().any(|own| name.starts_with(own)) {
+                self.count(&name, None, launches);
+            }
         }
+        let silent = self.calls.finish(&mut self.tally, recorded_on.vendor == Some(Vendor::Amd));
+        let note = format!(
+            "{silent} launch {} no kernel in the trace: refused by the driver, captured into a graph, or cut off by the trace's end",
+            if silent == 1 { "call has" } else { "calls have" }
+        );
         Trace {
-            format: "PyTorch trace",
+            format: self.format.unwrap_or("PyTorch trace"),
             recorded_on,
             kernels: self.tally.finish(|name| self.triton.contains(name)),
+            notes: (silent > 0).then_some(note).into_iter().collect(),
         }
     }
 }
 
-/// A grid smaller than its block on some axis cannot be in work-items.
-fn with_unknown_unit(shape: Shape) -> Shape {
-    let may_be_threads = shape.grid.iter().zip(shape.block).all(|(&grid, block)| grid >= block);
-    Shape {
-        geometry: if may_be_threads { Geometry::GridUnitUnknown } else { Geometry::Exact },
-        ..shape
-    }
-}
+const ROCPROF: &str = "rocprof trace";
 
-/// Events held until the end of the file, in 12 bytes each: launches mostly differ in `grid.x` alone.
-#[derive(Default)]
-struct Log<T> {
-    entries: Vec<LogEntry>,
-    rests: Vec<(T, Option<Shape>)>,
-    rest_index: HashMap<(T, Option<Shape>), u32>,
-}
+/// How rocprof names the operations of a GPU that are no kernel.
+const NOT_KERNELS: [&str; 7] =
+    ["CopyHost", "CopyDevice", "CopyBuffer", "FillBuffer", "Marker", "Barrier", "<barrier"];
 
-struct LogEntry {
-    correlation: u32,
-    low_grid_x: u32,
-    rest: u32,
-}
-
-impl<T: Copy + Eq + Hash> Log<T> {
-    fn push(&mut self, correlation: u64, tag: T, mut shape: Option<Shape>) {
-        let low_grid_x = shape.map_or(0, |shape| shape.grid[0] as u32);
-        shape.iter_mut().for_each(|shape| shape.grid[0] -= u64::from(low_grid_x));
-        let rest = *self.rest_index.entry((tag, shape)).or_insert_with(|| {
-            self.rests.push((tag, shape));
-            self.rests.len() as u32 - 1
-        });
-        // The ids are consecutive, so their low half tells apart all the calls of one trace.
-        self.entries.push(LogEntry { correlation: correlation as u32, low_grid_x, rest });
-    }
-
-    fn get(&self, entry: &LogEntry) -> (T, Option<Shape>) {
-        let (tag, mut shape) = self.rests[entry.rest as usize];
-        shape.iter_mut().for_each(|shape| shape.grid[0] += u64::from(entry.low_grid_x));
-        (tag, shape)
-    }
+fn is_runtime_call(name: &RawValue) -> bool {
+    ["\"hip", "\"cu"].iter().any(|prefix| name.get().starts_with(prefix))
 }
 
 fn gpu(properties: &Value, seen: Option<Vendor>) -> Gpu {

@@ -1,12 +1,16 @@
 //! The launches that a profiler recorded, grouped by kernel.
 
+mod calls;
 mod columns;
+mod described;
 pub(crate) mod json_stream;
 pub(crate) mod kineto;
 mod number;
+mod rocprof;
 mod row;
 pub(crate) mod table;
 mod tally;
+pub(crate) mod transposed;
 
 pub use tally::MAX_SHAPES_PER_KERNEL;
 
@@ -20,6 +24,8 @@ pub struct Trace {
     pub recorded_on: Gpu,
     /// Each distinct kernel name, in the order of first appearance.
     pub kernels: Vec<TracedKernel>,
+    /// What else the file holds that may matter, in sentences.
+    pub notes: Vec<String>,
 }
 
 /// Who made a GPU.
@@ -60,6 +66,8 @@ pub struct TracedKernel {
     pub shapes: Vec<(Shape, u64)>,
     /// The trace says that Triton compiled it.
     pub is_triton: bool,
+    /// It was launched as Triton launches: with `cuLaunchKernel` or `hipModuleLaunchKernel`.
+    pub through_driver: bool,
 }
 
 /// The configuration of a launch.

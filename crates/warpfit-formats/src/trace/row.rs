@@ -16,6 +16,7 @@ pub(super) struct Launch {
     dynamic_shared: Option<Rounded>,
     shared: Option<Rounded>,
     registers: Option<u32>,
+    accumulators: Option<u32>,
     pub instances: Option<u64>,
 }
 
@@ -81,6 +82,7 @@ impl Launch {
             Field::DynamicShared => self.dynamic_shared = size()?,
             Field::Shared => self.shared = size()?,
             Field::Registers => self.registers = small()?,
+            Field::AccumulationRegisters => self.accumulators = small()?,
             Field::Instances => self.instances = whole()?,
             Field::Lanes if gpu.lanes.is_none() => gpu.lanes = small()?,
             Field::Device if gpu.name.is_none() && cell.starts_with(char::is_alphabetic) => {
@@ -109,7 +111,7 @@ impl Launch {
                         .or(self.dynamic_shared)
                         .map(|part| Rounded { most: u64::MAX, ..part }),
                 ),
-            registers: self.registers,
+            registers: self.registers.map(|own| own.saturating_add(self.accumulators.unwrap_or(0))),
             cluster: self.cluster.get().map(|(axes, _)| axes).filter(|&axes| axes != [1; 3]),
             ..Shape::new(grid, block)
         };

@@ -69,12 +69,12 @@ pub(crate) fn read(text: impl BufRead, delimiter: u8, skipped_lines: u64) -> Res
         let is_one_cell = row.len() == 1 || (row.len() == 2 && row[1].trim().is_empty());
         cut_line = (is_one_cell && row[0].parse::<u64>().is_ok()).then_some(line);
         table
-            .add(&row)
+            .add(&row, line)
             .map_err(|detail| Error::corrupt(table.format(), format!("line {line}: {detail}")))?;
     }
 }
 
-fn parser<R: Read>(delimiter: u8, text: R) -> csv::Reader<R> {
+pub(super) fn parser<R: Read>(delimiter: u8, text: R) -> csv::Reader<R> {
     csv::ReaderBuilder::new()
         .has_headers(false)
         .flexible(true)
@@ -122,6 +122,10 @@ struct Table {
     open: OpenLaunches,
     /// Launches that have one row for each counter.
     counted: HashSet<u64>,
+    /// Whether the latest row of a launch started with a number.
+    starts_with_number: bool,
+    /// The first line that is the profiled program's own output, and how many are.
+    other_text: Option<(u64, u64)>,
 }
 
 impl Table {
@@ -129,15 +133,12 @@ impl Table {
         self.header.as_ref().map_or("CSV", |header| header.tool.format())
     }
 
-    fn add(&mut self, row: &StringRecord) -> std::result::Result<(), String> {
+    fn add(&mut self, row: &StringRecord, line: u64) -> std::result::Result<(), String> {
         let first = row.iter().map(str::trim).find(|cell| !cell.is_empty()).unwrap_or_default();
         if first.starts_with("Processing [") || first.starts_with("** ") {
             self.in_other_report = true;
         }
-        if first.starts_with("==")
-            || first.starts_with('#')
-            || row.iter().filter(|cell| !cell.trim().is_empty()).nth(1).is_none()
-        {
+        if first.is_empty() || first.starts_with("==") || first.starts_with('#') {
             return Ok(());
         }
         if !first.starts_with(|c: char| c.is_ascii_digit())
@@ -150,6 +151,19 @@ impl Table {
         let Some(header) = self.header.as_mut().filter(|_| !self.in_other_report) else {
             return Ok(());
         };
+        // The program goes on printing while the table is written, and after it.
+        let is_number = |cell: &str| number::whole(cell.trim()).is_ok();
+        let is_unlike_a_row = match self.starts_with_number {
+            true => !is_number(first),
+            false => !row.iter().any(is_number),
+        };
+        let is_one_cell = row.iter().filter(|cell| !cell.trim().is_empty()).nth(1).is_none();
+        if row.len() != header.width && !row[0].is_empty() && (is_one_cell || is_unlike_a_row) {
+            self.other_text.get_or_insert((line, 0)).1 += 1;
+            return Ok(());
+        } else if is_one_cell {
+            return Ok(());
+        }
         let is_long_form = header.find(Field::MetricName).is_some();
         // Nsight Compute leaves out the cells of its rules at the end of a metric's row.
         let needed = header.columns.iter().map(|column| column.index + 1).max().unwrap_or(0);
@@ -172,6 +186,7 @@ impl Table {
         if name.is_empty() {
             return header.take_nameless(row);
         }
+        self.starts_with_number = is_number(first);
         let header = &*header;
         let text = |field| header.find(field).map_or("", cell);
         let id = || {
@@ -224,7 +239,11 @@ impl Table {
         let tool = self.header.map_or(Tool::NsightCompute, |header| header.tool);
         count_open(&mut self.open, tool, &mut self.tally);
         let recorded_on = Gpu { vendor: Some(tool.vendor()), ..self.gpu };
-        Trace { format: tool.format(), recorded_on, kernels: self.tally.finish(|_| false) }
+        let notes = Vec::from_iter(self.other_text.map(|(first, count)| {
+            let lines = if count == 1 { "line is" } else { "lines are" };
+            format!("from line {first} on, {count} {lines} not of the table, and taken for the program's own text")
+        }));
+        Trace { format: tool.format(), recorded_on, kernels: self.tally.finish(|_| false), notes }
     }
 }
 

@@ -33,6 +33,14 @@ impl Tally {
         self.kernels.len() - 1
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        self.index.contains_key(name)
+    }
+
+    pub fn saw_call(&mut self, kernel: usize, through_driver: bool) {
+        self.kernels[kernel].kernel.through_driver |= through_driver;
+    }
+
     pub fn count(&mut self, kernel: usize, shape: Option<Shape>, launches: u64) {
         let Counted { kernel, largest } = &mut self.kernels[kernel];
         kernel.launches = kernel.launches.saturating_add(launches);

@@ -12,7 +12,7 @@ use warpfit_formats::input::Input;
 use warpfit_formats::trace::{self, Trace};
 use warpfit_formats::{Error, Result};
 
-use super::{Evidence, Image, Origin, Problem, Seen, Source, TritonEntry, records};
+use super::{Evidence, Image, Origin, Problem, Seen, Source, TritonEntry};
 
 impl Evidence {
     /// Reads these files, and all in these folders. The caller opens each with `read`, and so
@@ -106,13 +106,10 @@ impl Evidence {
                 (found.format, found.gpu) = (trace.format, origin(&trace.recorded_on));
                 found.recorded_on =
                     trace.recorded_on.name.clone().or(trace.recorded_on.arch.clone());
+                self.notes.extend(trace.notes.iter().map(|note| problem(path, note)));
                 self.add_trace(trace, source);
             }
-            Input::Records(lines) => {
-                let (gpu, launches) = records::read(lines)?;
-                self.add_launches(&found.path, gpu, launches);
-                return Ok(());
-            }
+            Input::Records(lines) => return self.add_records(&found.path, lines),
         }
         self.sources.push(found);
         Ok(())
@@ -123,6 +120,8 @@ impl Evidence {
             let kernel = self.kernel(&traced.name);
             kernel.count(traced.launches, traced.launches_with_geometry);
             kernel.is_triton |= traced.is_triton;
+            let is_plain = !traced.name.contains(['(', '<', ':']) && !traced.name.starts_with("_Z");
+            kernel.may_be_triton |= traced.through_driver && is_plain;
             let launches = traced.launches - traced.launches_with_geometry;
             kernel.shapeless.extend((launches > 0).then_some(Seen { source, what: (), launches }));
             kernel.traced.extend(traced.shapes.into_iter().map(|(what, launches)| Seen {

@@ -3,7 +3,7 @@
 mod code;
 mod files;
 mod launched;
-mod records;
+pub mod records;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
@@ -74,11 +74,15 @@ pub struct KernelEvidence {
     pub launches: u64,
     pub launches_with_geometry: u64,
     pub is_triton: bool,
+    /// A trace shows a plain name that was launched through the driver.
+    pub may_be_triton: bool,
     pub owner: Option<Owner>,
     pub traced: Vec<Seen<Shape>>,
     /// Traced launches with no grid or block.
     pub shapeless: Vec<Seen<()>>,
     pub launched: Vec<Seen<Launched>>,
+    /// Launch records. As text they take a tenth of the memory, so they are read again when judged.
+    pub recorded: Vec<Seen<Box<str>>>,
     pub triton: Vec<Seen<TritonEntry>>,
     pub builds: Vec<Seen<binary::Kernel>>,
 }
@@ -94,6 +98,8 @@ pub struct Evidence {
     pub(crate) passed_over: Vec<Problem>,
     /// Files in folders that have nothing to do with GPU launches.
     pub(crate) unrelated_files: u64,
+    /// What else a file that was read holds.
+    pub(crate) notes: Vec<Problem>,
 }
 
 impl Evidence {
@@ -106,14 +112,8 @@ impl Evidence {
         launches: impl IntoIterator<Item = Launched>,
     ) {
         for what in launches {
-            let source = self.sources.len();
-            let kernel = self.kernel(&what.name);
-            let (first, request) = &what.variants[0];
-            let (launches, has_geometry) = (what.count, request.grid.or(request.items).is_some());
-            kernel.count(launches, if has_geometry { launches } else { 0 });
-            kernel.is_triton |= first.contract().triton;
-            kernel.owner = what.owner.or(kernel.owner);
-            kernel.launched.push(Seen { source, what, launches });
+            let (source, launches) = (self.sources.len(), what.count);
+            self.count_launch(&what).launched.push(Seen { source, what, launches });
         }
         self.sources.push(Source {
             path: source.to_owned(),
@@ -122,6 +122,16 @@ impl Evidence {
             gpu: Origin::default(),
             image: Image::default(),
         });
+    }
+
+    fn count_launch(&mut self, launch: &Launched) -> &mut KernelEvidence {
+        let kernel = self.kernel(&launch.name);
+        let (first, request) = &launch.variants[0];
+        let has_geometry = request.grid.or(request.items).is_some();
+        kernel.count(launch.count, if has_geometry { launch.count } else { 0 });
+        kernel.is_triton |= first.contract().triton;
+        kernel.owner = launch.owner.or(kernel.owner);
+        kernel
     }
 
     /// The files that stand in the way, if nothing at all came of them. Otherwise a report can be

@@ -3,37 +3,88 @@
 use std::collections::HashMap;
 use std::io::BufRead;
 
+use serde::de::IgnoredAny;
 use warpfit_core::batch::Query;
 use warpfit_core::{Arch, Block, BlockRule, Device, InvalidInput};
 use warpfit_formats::{Error, Result};
 
-use super::Launched;
+use super::{Evidence, Launched, Problem, Seen};
 use crate::owner::Owner;
 
-/// The first GPU that is named, and each distinct record with how often it occurs.
-pub fn read(text: impl BufRead) -> Result<(Option<String>, Vec<Launched>)> {
-    let (mut gpu, mut records, mut positions) = (None, Vec::<Launched>::new(), HashMap::new());
+/// How many starts of a record are tried in a torn line.
+const MAX_RESTARTS: usize = 16;
+
+impl Evidence {
+    /// Adds each distinct record. A damaged line is named, and costs no other.
+    pub(super) fn add_records(&mut self, path: &str, text: impl BufRead) -> Result<()> {
+        let (source, mut gpu, mut damaged) = (self.sources.len(), None, Vec::new());
+        for (line, (number, launches)) in distinct_lines(text)? {
+            let (what, (device, mut launch)) = match read(&line) {
+                Ok(record) => (line, record),
+                Err(error) => {
+                    damaged.push((number, error));
+                    let Some(rest) = record_after_tear(&line) else { continue };
+                    rest
+                }
+            };
+            (gpu, launch.count) = (gpu.or(device), launches);
+            self.count_launch(&launch).recorded.push(Seen { source, what, launches });
+        }
+        self.add_launches(path, gpu, []);
+        if let [(number, error), others @ ..] = &damaged[..] {
+            let more = match others.len() {
+                0 => String::new(),
+                count => format!(", and {count} more"),
+            };
+            let message = format!(
+                "line {number} is torn or damaged ({error}){more}; the whole records were judged"
+            );
+            self.unreadable.push(Problem { path: path.to_owned(), message });
+        }
+        Ok(())
+    }
+}
+
+/// A line with its first number and how often it occurs.
+type Line = (Box<str>, (u64, u64));
+
+fn distinct_lines(text: impl BufRead) -> Result<Vec<Line>> {
+    let mut lines = HashMap::<Box<str>, _>::new();
     for (number, line) in (1_u64..).zip(text.lines()) {
         let line = line?;
         if line.trim().is_empty() || line.trim_start().starts_with('#') {
             continue;
         }
-        if let Some(record) = positions.get(&line).and_then(|&at: &usize| records.get_mut(at)) {
-            record.count += 1;
-            continue;
+        // Other JSON lines can have a `device` and a `grid` too.
+        if lines.is_empty()
+            && serde_json::from_str::<IgnoredAny>(&line).is_ok()
+            && let Err(error) = read(&line)
+        {
+            return Err(Error::Unsupported(format!(
+                "line {number} is not a launch record: {error}"
+            )));
         }
-        let is_first = records.is_empty();
-        let invalid = |error| match is_first {
-            // Other JSON lines can have a `device` and a `grid` too.
-            true => Error::Unsupported(format!("line {number} is not a launch record: {error}")),
-            false => Error::corrupt("launch records", format!("line {number}: {error}")),
-        };
-        let query = Query::from_json(&line).map_err(invalid)?;
-        positions.insert(line, records.len());
-        records.push(launched(&query).map_err(invalid)?);
-        gpu = gpu.or(query.device);
+        lines.entry(line.as_str().into()).or_insert((number, 0)).1 += 1;
     }
-    Ok((gpu, records))
+    let mut lines = Vec::from_iter(lines);
+    lines.sort_unstable_by_key(|(_, (number, _))| *number);
+    Ok(lines)
+}
+
+/// The GPU that a record names, and its launch.
+type Record = (Option<String>, Launched);
+
+pub fn read(line: &str) -> std::result::Result<Record, InvalidInput> {
+    let query = Query::from_json(line)?;
+    launched(&query).map(|launch| (query.device, launch))
+}
+
+/// The record that a later writer added to a torn line. Unlike a variant, it names its device.
+fn record_after_tear(line: &str) -> Option<(Box<str>, Record)> {
+    line.rmatch_indices("{\"").take(MAX_RESTARTS).find_map(|(start, _)| {
+        let record = read(&line[start..]).ok().filter(|(device, _)| device.is_some())?;
+        Some((line[start..].into(), record))
+    })
 }
 
 fn launched(query: &Query) -> std::result::Result<Launched, InvalidInput> {

@@ -16,10 +16,11 @@ impl Hearing<'_> {
         if !self.admits(is_native) {
             return;
         }
-        let facts = binary
+        let mut facts = binary
             .as_ref()
             .filter(|_| is_native)
             .map_or_else(Facts::new, |binary| binary.facts_on(self.target.arch()));
+        facts.tensor_memory = metadata.tensor_memory;
         let contract =
             if metadata.cooperative { triton_contract().cooperative() } else { triton_contract() };
         let kernel = self.kernel(facts, contract);
@@ -39,7 +40,8 @@ impl Hearing<'_> {
             self.note("the cache also keeps configurations that the autotuner rejected; if this is one, the program runs");
         }
         for Broken { violation, is_forecast } in violations {
-            if is_superseded && violation.rule() == Rule::SharedMemory {
+            if is_superseded && matches!(violation.rule(), Rule::SharedMemory | Rule::TensorMemory)
+            {
                 continue;
             }
             let mut finding = self.finding(violation, seen);
@@ -82,6 +84,7 @@ impl Hearing<'_> {
         for Broken { violation, is_forecast } in self.check(crossing, &kernel, &request) {
             self.record(self.finding(violation, seen), is_forecast);
         }
+        self.heed_stack(&crossing.check(&kernel, &request));
         self.saw_smem(seen.what.static_smem);
         // Another entry's metadata says nothing of a build for the target that has lost its own.
         if self.evidence.launches == 0 && (self.evidence.triton.is_empty() || runs) {

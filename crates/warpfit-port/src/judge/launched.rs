@@ -36,6 +36,7 @@ impl Hearing<'_> {
             self.measure(&kernel, &request);
         }
         self.heed(&variants[plan.as_ref().map_or(0, Plan::variant)].0, &report);
+        self.heed_stack(&report);
         let stands = |broken: &Broken| broken.is_forecast || plan.is_none();
         for Broken { violation, is_forecast } in Broken::all(&report).filter(stands) {
             if is_forecast && !Crossing::leaves_open(&violation) {

@@ -9,13 +9,13 @@ mod launched;
 mod traced;
 
 use warpfit_core::{
-    Arch, BlockRule, Contract, Crossing, Device, Facts, Kernel, LaunchPlanner, Report, Request,
-    Rule, Violation,
+    Arch, Block, BlockRule, Contract, Crossing, Device, Facts, Kernel, LaunchPlanner, Report,
+    Request, Rule, Violation,
 };
 
 use self::code::Read;
-use crate::assessment::{Assessment, Finding, Nearest, Verdict};
-use crate::evidence::{KernelEvidence, Seen, Source, TritonEntry};
+use crate::assessment::{Assessment, BlockHeadroom, Finding, Nearest, Verdict};
+use crate::evidence::{KernelEvidence, Seen, Source, TritonEntry, records};
 use crate::names::Name;
 use crate::owner::Owner;
 use crate::repair;
@@ -85,6 +85,8 @@ impl Judge<'_> {
             undecided: Vec::new(),
             notes: Vec::new(),
             headroom: None,
+            block_headroom: None,
+            is_likely_triton: false,
             max_grid_x: None,
             smem: None,
             readable_name: name.readable.clone(),
@@ -103,6 +105,12 @@ impl Judge<'_> {
         evidence.triton.iter().for_each(|entry| hearing.triton_entry(entry));
         evidence.traced.iter().for_each(|launch| hearing.traced(launch));
         evidence.launched.iter().for_each(|launch| hearing.launched(launch));
+        for &Seen { source, ref what, launches } in &evidence.recorded {
+            match records::read(what) {
+                Ok((_, what)) => hearing.launched(&Seen { source, what, launches }),
+                Err(error) => hearing.doubt(error.to_string()),
+            }
+        }
         if let Some(build) =
             evidence.builds.iter().max_by_key(|build| build.what.preference(target.arch()))
         {
@@ -180,6 +188,13 @@ impl<'a> Hearing<'a> {
     }
 
     fn measure(&mut self, kernel: &Kernel, request: &Request) {
+        let max_threads = self.target.limits().max_threads_per_block;
+        if let Block::Threads(block) = request.block
+            && let Ok(threads) = block.product().try_into()
+        {
+            let own = Some(BlockHeadroom { threads, max_threads });
+            self.result.block_headroom = self.result.block_headroom.max(own);
+        }
         let Some(limit) = self.judge.planner.headroom(kernel, &self.with_allowed(request)) else {
             return;
         };
@@ -216,6 +231,13 @@ impl<'a> Hearing<'a> {
             *known = finding;
         }
         known.launches = launches;
+    }
+
+    fn heed_stack(&mut self, report: &Report) {
+        if self.result.warnings.iter().all(|known| known.rule != Rule::Stack) {
+            let warnings = report.warnings().into_iter();
+            self.result.warnings.extend(warnings.filter(|own| own.rule == Rule::Stack).take(1));
+        }
     }
 
     fn saw_smem(&mut self, bytes: u64) {

@@ -5,6 +5,7 @@ use warpfit_formats::trace::{Geometry, Shape};
 
 use super::{Broken, Hearing, triton_contract};
 use crate::evidence::Seen;
+use crate::owner::Owner;
 use crate::repair;
 
 impl Hearing<'_> {
@@ -12,7 +13,8 @@ impl Hearing<'_> {
         let (shape, origin) = (seen.what, self.judge.sources[seen.source].gpu);
         let crossing = self.crossing_of(seen);
         let is_native = crossing.is_native();
-        shape.shared.iter().for_each(|shared| self.saw_smem(shared.stated));
+        let recorded = shape.shared.filter(|shared| shared.stated > 0 || shared.most < u64::MAX);
+        recorded.iter().for_each(|shared| self.saw_smem(shared.stated));
         if !self.admits(is_native) {
             return;
         }
@@ -85,9 +87,34 @@ impl Hearing<'_> {
         if self.result.triton {
             self.doubt_foreign_triton(is_native || has_own_build);
         }
+        if !is_native {
+            self.if_triton(seen, &certain, threads.div_ceil(origin.lanes.max(1).into()));
+        }
         self.measure(&kernel, &certain);
         if shape.geometry == Geometry::Exact {
             self.traced_code(seen, &kernel, &certain);
+        }
+    }
+
+    /// A kernel that may be Triton's would keep its warps, and so get another block.
+    fn if_triton(&mut self, seen: &Seen<Shape>, request: &Request, warps: u128) {
+        let is_open = self.evidence.may_be_triton && !self.result.triton;
+        // Triton's blocks have one axis.
+        if !is_open || self.result.owner != Owner::Yours || seen.what.block[1..] != [1, 1] {
+            return;
+        }
+        let mut contract = triton_contract();
+        contract.triton = true;
+        let kernel = self.kernel(Facts::new(), contract).with_contract(contract);
+        let request = request.num_warps(warps.try_into().unwrap_or(u64::MAX)).smem(0);
+        for Broken { violation, .. } in self.check(self.crossing_of(seen), &kernel, &request) {
+            if self.result.violations.iter().all(|own| own.violation.rule() != violation.rule()) {
+                self.result.is_likely_triton = true;
+                self.note("a plain name that is launched through the driver is likely Triton's, whose block grows with the warp size: settle it with --triton or --no-triton");
+                let mut finding = self.finding(violation, seen);
+                finding.needs_recompile = !finding.needs_stride;
+                self.record(finding, true);
+            }
         }
     }
 }
@@ -112,7 +139,7 @@ fn doubt_about(violation: &Violation, shape: &Shape) -> String {
     let rule = violation.rule();
     match (shape.shared.filter(|_| rule == Rule::SharedMemory), shape.geometry) {
         (Some(shared), _) if shared.most == u64::MAX => {
-            "the trace records only part of its shared memory".to_owned()
+            "the trace records only part of its shared memory: the static or the dynamic part is unrecorded".to_owned()
         }
         (Some(shared), _) => format!(
             "the profiler rounded its shared memory, which is {} to {} bytes where {} fit: export sizes in bytes (nsys: --format csv:mem=B; ncu: --print-units base)",
