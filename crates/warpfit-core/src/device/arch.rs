@@ -36,6 +36,9 @@ enum Scope {
     Exact,
 }
 
+/// These share no machine code with the discrete GPUs of their generation.
+const JETSON: [(u16, u16); 5] = [(5, 3), (6, 2), (7, 2), (8, 7), (10, 1)];
+
 impl Arch {
     /// The NVIDIA architecture of this compute capability.
     pub const fn sm(major: u16, minor: u16) -> Self {
@@ -64,10 +67,15 @@ impl Arch {
     fn runs_on_other(self, device: Self) -> bool {
         match (self.0, device.0) {
             (Target::Sm { major, minor, scope, ptx }, Target::Sm { major: on, minor: sub, .. }) => {
+                let (code, gpu) = ((major, minor), (on, sub));
                 match scope {
-                    Scope::Exact => (major, minor) == (on, sub),
-                    Scope::Portable if ptx => (major, minor) <= (on, sub),
-                    _ => major == on && minor <= sub,
+                    _ if code == gpu => true,
+                    // CUDA 13 renamed sm_101 to sm_110.
+                    _ if (code, gpu) == ((10, 1), (11, 0)) => true,
+                    Scope::Exact => false,
+                    Scope::Portable if ptx => code < gpu,
+                    _ if JETSON.contains(&code) || JETSON.contains(&gpu) => false,
+                    _ => major == on && minor < sub,
                 }
             }
             (
@@ -78,6 +86,7 @@ impl Arch {
                     && match (major, minor) {
                         (9, None) => sub == 0 && !matches!(stepping, 8 | 10),
                         (9, Some(4)) => matches!(sub, 4 | 5),
+                        (11, None) => matches!(sub, 0 | 5),
                         (12, None) => sub == 0,
                         _ => minor.is_none_or(|minor| minor == sub),
                     }
@@ -134,6 +143,7 @@ fn parse_sm(text: &str, ptx: bool) -> Option<Target> {
 fn parse_gfx(text: &str) -> Option<Target> {
     // Features such as `:xnack-` change no launch limit.
     let text = text.split(':').next()?.trim_start_matches(['_', '-', ' ']);
+    let text = text.strip_suffix("strict").map_or(text, |rest| rest.trim_end_matches('-'));
     if let Some(version) = text.strip_suffix("-generic") {
         let (major, minor) = match version.split_once('-') {
             Some((major, minor)) => (major, Some(minor.parse().ok()?)),
@@ -217,6 +227,16 @@ mod tests {
             ("gfx11-generic", "gfx1151", true),
             ("gfx10-3-generic", "gfx1100", false),
             ("sm_90", "gfx90a", false),
+            ("sm_80", "sm_87", false),
+            ("sm_87", "sm_89", false),
+            ("sm_70", "sm_72", false),
+            ("sm_100", "sm_101", false),
+            ("sm_101", "sm_103", false),
+            ("sm_101", "sm_110", true),
+            ("sm_100f", "sm_107", true),
+            ("compute_80", "sm_87", true),
+            ("gfx11-generic", "gfx1170", false),
+            ("gfx1250-strict", "gfx1250", true),
         ] {
             let [code, device] = [code, device].map(|name| name.parse::<Arch>().unwrap());
             assert_eq!(code.runs_on(device), runs, "{code} on {device}");

@@ -24,9 +24,9 @@ const fn nvidia(
         max_grid: MAX_GRID,
         max_threads_per_axis: None,
         max_threads_per_launch: None,
-        max_smem_per_block: smem_kib * KIB - reserved,
+        max_smem_per_block: if major >= 7 { smem_kib * KIB - reserved } else { 48 * KIB },
         default_smem_per_block: 48 * KIB,
-        max_param_bytes: Some(32_764),
+        max_param_bytes: Some(if major >= 7 { 32_764 } else { 4096 }),
         max_cluster: if major >= 9 { 8 } else { 1 },
         max_large_cluster: match major {
             ..9 => 1,
@@ -95,8 +95,20 @@ const fn amd(
     (arch, limits)
 }
 
+/// It has RDNA's lanes, but one pool of shared memory for its four SIMDs, and clusters.
+const fn gfx1250() -> (Arch, Limits) {
+    let (arch, mut limits) = amd(Arch::gfx(12, 5, 0), 16, Vgprs(1024, 16), 320, 2048);
+    limits.smem_per_sm = limits.max_smem_per_block;
+    limits.max_registers_per_thread = 1024;
+    limits.cooperative_partitions_per_sm = limits.partitions_per_sm;
+    (limits.max_cluster, limits.max_large_cluster) = (16, 16);
+    (arch, limits)
+}
+
 /// Oldest first within each vendor.
-pub(super) static ARCHITECTURES: [(Arch, Limits); 23] = [
+pub(super) static ARCHITECTURES: [(Arch, Limits); 33] = [
+    nvidia(6, 0, 2048, 32, 64),
+    nvidia(6, 1, 2048, 32, 96),
     nvidia(7, 0, 2048, 32, 96),
     nvidia(7, 2, 2048, 32, 96),
     nvidia(7, 5, 1024, 16, 64),
@@ -110,17 +122,25 @@ pub(super) static ARCHITECTURES: [(Arch, Limits); 23] = [
     // CUDA 13 renamed sm_101 to sm_110.
     nvidia(10, 1, 1536, 24, 228),
     nvidia(10, 3, 2048, 32, 228),
+    nvidia(10, 7, 1024, 16, 228),
     nvidia(11, 0, 1536, 24, 228),
     nvidia(12, 0, 1536, 24, 100),
     nvidia(12, 1, 1536, 24, 100),
+    amd(Arch::gfx(9, 0, 6), 10, Vgprs(256, 4), 64, 512),
     amd(Arch::gfx(9, 0, 8), 10, Vgprs(256, 4), 64, 512),
     amd(Arch::gfx(9, 0, 10), 8, Vgprs(512, 8), 64, 512),
     amd(Arch::gfx(9, 4, 2), 8, Vgprs(512, 8), 64, 512),
     amd(Arch::gfx(9, 5, 0), 8, Vgprs(512, 8), 160, 1280),
     amd(Arch::gfx(10, 3, 0), 16, Vgprs(1024, 16), 64, 1024),
     amd(Arch::gfx(11, 0, 0), 16, Vgprs(1536, 24), 64, 1024),
+    amd(Arch::gfx(11, 0, 1), 16, Vgprs(1536, 24), 64, 1024),
+    amd(Arch::gfx(11, 0, 2), 16, Vgprs(1024, 16), 64, 1024),
+    amd(Arch::gfx(11, 0, 3), 16, Vgprs(1024, 16), 64, 1024),
+    amd(Arch::gfx(11, 5, 0), 16, Vgprs(1024, 16), 64, 1024),
     amd(Arch::gfx(11, 5, 1), 16, Vgprs(1536, 24), 64, 1024),
+    amd(Arch::gfx(12, 0, 0), 16, Vgprs(1536, 24), 64, 1024),
     amd(Arch::gfx(12, 0, 1), 16, Vgprs(1536, 24), 64, 1024),
+    gfx1250(),
 ];
 
 pub(super) fn known(arch: Arch) -> Option<Limits> {
@@ -132,10 +152,10 @@ pub(super) fn nearest(arch: Arch) -> Limits {
     let relatives = || ARCHITECTURES.iter().filter(|(known, _)| known.vendor() == arch.vendor());
     let older = relatives().rfind(|(known, _)| known.version() <= arch.version());
     let mut limits = older.or(relatives().next()).unwrap_or(&ARCHITECTURES[0]).1;
-    // RDNA's register file differs within a generation, and no query reports it truly. The
+    // Before gfx12 the register file differs within a generation, and no query reports it truly. The
     // smallest never overstates residency.
     if arch.vendor() == Vendor::Amd
-        && limits.lanes == 32
+        && matches!(arch.version().0, 10 | 11)
         && let Some(smallest) = known(Arch::gfx(10, 3, 0))
     {
         limits.registers_per_sm = smallest.registers_per_sm;

@@ -89,7 +89,7 @@ impl Reported {
     /// them: the opt-in shared memory, and the shared memory, blocks and registers of a
     /// multiprocessor. docs/hip.md lists what each release reports.
     fn overwrite_amd(&self, arch: Arch, limits: &mut Limits) {
-        let has_pairs = self.lanes == RDNA_LANES;
+        let has_pairs = self.lanes == RDNA_LANES && arch.version() < (12, 5);
         let counts_pairs = has_pairs && self.threads_per_multiprocessor > RDNA_THREADS_PER_UNIT;
         // A block of RDNA 1 to 4 reaches one unit's half of the pool, whichever figure HIP gives.
         let smem_per_block = match arch.version() {
@@ -153,6 +153,8 @@ mod tests {
             ("mi300x", reported("gfx942:sramecc+:xnack-", 64, 304)),
             ("mi355x", mi355x),
             ("rx7900xtx", reported("gfx1100", 32, 48)),
+            ("rx7800xt", reported("gfx1101", 32, 30)),
+            ("rx9060xt", reported("gfx1200", 32, 16)),
             ("rx9070xt", reported("gfx1201", 32, 32)),
         ] {
             assert_eq!(limits(&reported), catalogue(name), "{name}");
@@ -196,8 +198,8 @@ mod tests {
 
     #[test]
     fn an_unknown_gpu_is_taken_at_its_word() {
-        let future = Reported { smem_per_block: 327_680, ..reported("gfx1250", 32, 128) };
-        assert_eq!(future.device().unwrap().name(), "AMD gfx1250");
+        let future = Reported { smem_per_block: 327_680, ..reported("gfx1310", 32, 128) };
+        assert_eq!(future.device().unwrap().name(), "AMD gfx1310");
         assert_eq!((limits(&future).lanes, limits(&future).max_smem_per_block), (32, 327_680));
     }
 
