@@ -1,11 +1,28 @@
 //! Runs part of a test in a process of its own, since a GPU runtime reads its environment once.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::panic::Location;
 use std::process::Command;
 use std::{env, thread};
 
 const SELECTOR: &str = "WARPFIT_TEST_CHILD";
+
+/// A script that starts a program on the C library that the HIP under test needs.
+const LOADER: &str = "WARPFIT_TEST_LOADER";
+
+/// A command that runs `program`, which may load HIP.
+pub(crate) fn command(program: impl AsRef<OsStr>) -> Command {
+    let Some(loader) = env::var_os(LOADER) else { return Command::new(program) };
+    let mut command = Command::new(loader);
+    command.arg(program);
+    command
+}
+
+/// Under a loader, the system takes that for the program.
+fn this_program() -> OsString {
+    let named = env::var_os(LOADER).and_then(|_| env::args_os().next());
+    named.unwrap_or_else(|| env::current_exe().expect("the test binary has a path").into())
+}
 
 /// Runs the current test again with `variables` set, and `body` only there. Fails if `body` does.
 ///
@@ -23,7 +40,7 @@ pub fn in_child(label: &str, variables: &[(&str, &OsStr)], body: impl FnOnce()) 
     }
 
     let test = thread::current();
-    let output = Command::new(env::current_exe().expect("the test binary has a path"))
+    let output = command(this_program())
         .arg(test.name().expect("called on the test's own thread"))
         .args(["--exact", "--include-ignored", "--nocapture", "--quiet"])
         .env(SELECTOR, &this_call)

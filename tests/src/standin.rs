@@ -47,9 +47,14 @@ pub fn on_each(test: impl Fn(&str)) {
 
 /// A command that runs `program` with `device` as its one HIP device.
 pub fn command(program: impl AsRef<Path>, device: &str) -> Command {
-    let mut command = Command::new(program.as_ref());
+    let mut command = crate::child::command(program.as_ref());
     command.env("ROCM_PATH", root()).env("HSA_STANDIN_DEVICE", device);
     command
+}
+
+/// Whether the runtime is the HIP 6.3.3 that the recordings and the docs' figures are from.
+pub fn is_pinned() -> bool {
+    env::var_os("HSA_STANDIN_UNPINNED").is_none()
 }
 
 /// The `ROCM_PATH` that selects the stand-in.

@@ -184,7 +184,8 @@ fn a_runtime_with_no_gpu_says_so() {
     let variables = [("ROCM_PATH", rocm.as_os_str()), ("HIP_VISIBLE_DEVICES", "-1".as_ref())];
     in_child("no GPU", &variables, || {
         assert!(matches!(hip::device_count(), Err(Error::Unavailable(_))));
-        assert!(message(hip::context(0)).starts_with("HIP 6.3 finds no GPU"));
+        let message = message(hip::context(0));
+        assert!(message.starts_with("HIP ") && message.contains(" finds no GPU"), "{message}");
     });
 }
 
@@ -212,4 +213,16 @@ fn the_selftest_fails_where_no_kernel_runs() {
             assert!(message.starts_with("0 of "), "{}: {message}", outcome.name);
         }
     });
+}
+
+#[test]
+#[ignore = "needs the HIP stand-in"]
+fn each_radeon_has_its_whole_register_file() {
+    for name in ["rx7800xt", "rx9060xt"] {
+        standin::on(name, || {
+            let gpu = warpfit::Gpu::all().unwrap().remove(0);
+            assert_eq!(gpu.device().limits(), warpfit::Device::named(name).unwrap().limits());
+            assert_eq!(gpu.device().limits().registers_per_sm, 196_608);
+        });
+    }
 }

@@ -20,6 +20,10 @@ fn memory_streams_events_and_launches_work() {
 fn the_recordings_are_current() {
     for device in DEVICES {
         for table in ["attributes", "verdicts", "occupancy"] {
+            // Releases differ in their attributes, their verdicts and RDNA's occupancy.
+            if !standin::is_pinned() && (table != "occupancy" || device == "rx7900xtx") {
+                continue;
+            }
             let same = probe(table, device) == standin::recorded(table, device);
             assert!(same, "{table} changed on {device}: see `cargo xtask hip-record`");
         }

@@ -1,7 +1,7 @@
 //! Testing against AMD's runtime and both vendors' compilers, with no GPU.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
@@ -17,6 +17,12 @@ const PREFIXES: [&str; 2] = ["hip_", "compile_"];
 pub struct Test {
     /// Files of tests/tests to run, without .rs [default: all that belong to this task]
     files: Vec<String>,
+    /// Test on the HIP in this folder too: an installation, or unpacked Debian packages
+    #[arg(long, value_name = "FOLDER")]
+    also_rocm: Option<PathBuf>,
+    /// Leave out the pinned HIP
+    #[arg(long, requires = "also_rocm")]
+    skip_pinned: bool,
     /// Arguments for the test binaries, such as a test's name or --nocapture
     #[arg(last = true)]
     arguments: Vec<String>,
@@ -30,21 +36,42 @@ impl Test {
             let watch = "test --package=warpfit-cli --test=watch -- --ignored hip::";
             run(cargo().args(watch.split(' ')).envs(environment()?))?;
         }
-        run(&mut self.command(&PREFIXES)?)
+        if !self.skip_pinned {
+            run(&mut self.command(&PREFIXES)?)?;
+        }
+        let Some(rocm) = &self.also_rocm else { return Ok(()) };
+        run(self.command(&PREFIXES)?.envs(other_release(rocm)?))
     }
 
     /// Runs the ignored tests of the chosen files, or else of all that start with one of `prefixes`.
-    pub fn command(self, prefixes: &[&str]) -> Result<Command> {
-        let files = if self.files.is_empty() { test_files(prefixes)? } else { self.files };
+    pub fn command(&self, prefixes: &[&str]) -> Result<Command> {
+        let files = if self.files.is_empty() { test_files(prefixes)? } else { self.files.clone() };
         let mut command = cargo();
         command
             .args(["test", "--package=warpfit-tests", "--no-fail-fast"])
             .args(files.iter().map(|file| format!("--test={file}")))
             .args(["--", "--ignored"])
-            .args(self.arguments)
+            .args(&self.arguments)
             .envs(environment()?);
         Ok(command)
     }
+}
+
+/// What takes the place of the pinned HIP in the [`environment`].
+fn other_release(rocm: &Path) -> Result<Vec<(&'static str, PathBuf)>> {
+    let rocm = rocm.canonicalize().with_context(|| format!("cannot open {}", rocm.display()))?;
+    eprintln!("testing on the HIP in {}", rocm.display());
+    let root = standin::build(&rocm)?;
+    let mut variables = vec![("WARPFIT_TEST_HIPCC", hipcc::write(&root)?)];
+    let roots =
+        ["ROCM_PATH", "HSA_STANDIN_ROOT", "HSA_STANDIN_PACKAGED_ROCM", "HSA_STANDIN_UNPINNED"];
+    variables.extend(roots.map(|name| (name, root.clone())));
+    let loader = root.join(standin::LOADER);
+    let runners = ["CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER", "WARPFIT_TEST_LOADER"];
+    variables.extend(
+        runners.map(|name| (name, loader.clone())).into_iter().filter(|_| loader.is_file()),
+    );
+    Ok(variables)
 }
 
 fn test_files(prefixes: &[&str]) -> Result<Vec<String>> {

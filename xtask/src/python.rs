@@ -15,7 +15,7 @@ pub const PACKAGE: &str = "crates/warpfit-py";
 const LINTERS: &[&str] = &["ruff==0.17.8", "mypy==2.5.0", "hypothesis"];
 
 /// The oldest Triton that the package supports, and the newest that there is.
-const TRITONS: [(&str, &str); 2] = [("triton-3.6", "triton==3.6.0"), ("triton-newest", "triton")];
+const TRITONS: [(&str, &str); 2] = [("triton-3.5", "triton==3.5.1"), ("triton-newest", "triton")];
 
 /// The options of `cargo xtask python`.
 #[derive(clap::Args, Default)]

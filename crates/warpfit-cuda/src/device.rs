@@ -7,7 +7,7 @@ use cudarc::driver::CudaContext;
 use warpfit_backend::{Error, Result, hooks};
 use warpfit_core::{Device, LaunchPlanner, Reported};
 
-use crate::driver::{Driver, During, INVALID_VALUE};
+use crate::driver::{DeviceResource, Driver, During, INVALID_VALUE};
 
 /// Values of `CUdevice_attribute`.
 mod attribute {
@@ -54,7 +54,7 @@ pub fn context(ordinal: usize) -> Result<Arc<CudaContext>> {
     CudaContext::new(ordinal).during("cuDevicePrimaryCtxRetain")
 }
 
-/// The limits of the context's GPU, which is queried once.
+/// The limits of the context's GPU, which is queried once. A green context has only its own SMs.
 ///
 /// # Errors
 /// The query fails.
@@ -63,14 +63,30 @@ pub fn device(context: &CudaContext) -> Result<Device> {
 }
 
 pub(crate) fn planner(context: &CudaContext) -> Result<Arc<LaunchPlanner>> {
-    static PLANNERS: Mutex<Vec<(c_int, Arc<LaunchPlanner>)>> = Mutex::new(Vec::new());
+    /// A GPU, and the SMs of it that a green context has.
+    type Key = (c_int, Option<u64>);
+    static PLANNERS: Mutex<Vec<(Key, Arc<LaunchPlanner>)>> = Mutex::new(Vec::new());
+    let key = (context.cu_device(), share_of_sms(context)?);
     let mut planners = PLANNERS.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some((_, planner)) = planners.iter().find(|(device, _)| *device == context.cu_device()) {
+    if let Some((_, planner)) = planners.iter().find(|(own, _)| *own == key) {
         return Ok(planner.clone());
     }
-    let planner = Arc::new(hooks::planner(query(context)?)?);
-    planners.push((context.cu_device(), planner.clone()));
+    let mut device = query(context)?;
+    if key.1.is_some() {
+        device = device.lowered(|limits| limits.sm_count = key.1)?;
+    }
+    let planner = Arc::new(hooks::planner(device)?);
+    planners.push((key, planner.clone()));
     Ok(planner)
+}
+
+/// The SMs that the context may use, if the driver can say. They bound a cooperative grid.
+fn share_of_sms(context: &CudaContext) -> Result<Option<u64>> {
+    let Some(query) = Driver::get()?.cuCtxGetDevResource else { return Ok(None) };
+    let mut resource = DeviceResource::EMPTY;
+    // SAFETY: the context is borrowed, and the resource is larger than the driver's.
+    let code = unsafe { query(context.cu_ctx().cast(), &raw mut resource, DeviceResource::SMS) };
+    Ok((code == 0 && resource.sm_count > 0).then(|| resource.sm_count.into()))
 }
 
 fn query(context: &CudaContext) -> Result<Device> {
@@ -90,9 +106,6 @@ fn query(context: &CudaContext) -> Result<Device> {
         }
     };
     let triple = |x| Ok::<_, Error>([get(x)?, get(x + 1)?, get(x + 2)?]);
-    let mut version: c_int = 0;
-    // SAFETY: the pointer is to a live integer.
-    driver.check("cuDriverGetVersion", unsafe { (driver.cuDriverGetVersion)(&raw mut version) })?;
     let reported = Reported {
         name: context.name().during("cuDeviceGetName")?,
         target: format!("sm_{}{}", get(COMPUTE_CAPABILITY_MAJOR)?, get(COMPUTE_CAPABILITY_MINOR)?),
@@ -110,7 +123,7 @@ fn query(context: &CudaContext) -> Result<Device> {
         blocks_per_multiprocessor: get(MAX_BLOCKS_PER_MULTIPROCESSOR)?,
         registers_per_multiprocessor: get(MAX_REGISTERS_PER_MULTIPROCESSOR)?,
         clusters: get(CLUSTER_LAUNCH)? != 0,
-        driver_version: version.cast_unsigned().into(),
+        driver_version: driver.version()?,
     };
     Ok(reported.device()?)
 }

@@ -52,6 +52,19 @@ impl LaunchAttribute {
     }
 }
 
+/// `CUdevResource`, with room for what later versions add.
+#[repr(C, align(8))]
+pub(crate) struct DeviceResource {
+    header: [c_uint; 24],
+    pub sm_count: c_uint,
+    rest: [c_uint; 103],
+}
+
+impl DeviceResource {
+    pub const SMS: c_uint = 1;
+    pub const EMPTY: Self = Self { header: [0; 24], sm_count: 0, rest: [0; 103] };
+}
+
 macro_rules! driver {
     (
         required { $($name:ident($($arg:ty),*);)+ }
@@ -86,6 +99,7 @@ driver! {
         cuGetErrorString(u32, *mut *const c_char);
         cuDeviceGetCount(*mut c_int);
         cuDeviceGetAttribute(*mut c_int, c_int, c_int);
+        cuEventElapsedTime(*mut f32, Handle, Handle);
         cuFuncGetAttribute(*mut c_int, c_int, Handle);
         cuFuncSetAttribute(Handle, c_int, c_int);
         cuOccupancyMaxActiveBlocksPerMultiprocessor(*mut c_int, Handle, c_int, usize);
@@ -95,6 +109,7 @@ driver! {
     optional {
         cuLaunchKernelEx(*const LaunchConfig, Handle, *mut Handle, *mut Handle);
         cuOccupancyMaxActiveClusters(*mut c_int, Handle, *const LaunchConfig);
+        cuCtxGetDevResource(Handle, *mut DeviceResource, c_uint);
         cuStreamGetGreenCtx(Handle, *mut Handle);
         cuFuncGetName(*mut *const c_char, Handle);
         cuFuncGetParamCount(Handle, *mut usize);
@@ -103,14 +118,25 @@ driver! {
 }
 
 impl Driver {
+    fn open() -> Result<Self, String> {
+        let names: &[&str] =
+            if cfg!(windows) { &["nvcuda.dll"] } else { &["libcuda.so.1", "libcuda.so"] };
+        let names: Vec<_> = names.iter().map(Into::into).collect();
+        // SAFETY: the loader finds the vendor's own library under these names.
+        Self::resolve(unsafe { Library::open("the NVIDIA driver", &names) }?)
+    }
+
+    /// The [`version`](Self::version) of the driver, if there is one. It is not initialised for this.
+    pub fn installed_version() -> Option<u64> {
+        static VERSION: LazyLock<Option<u64>> =
+            LazyLock::new(|| Driver::open().ok()?.version().ok());
+        *VERSION
+    }
+
     /// The initialised driver. After this succeeds, cudarc finds the library too.
     pub fn get() -> Result<&'static Self> {
         static DRIVER: LazyLock<Result<Driver, String>> = LazyLock::new(|| {
-            let names: &[&str] =
-                if cfg!(windows) { &["nvcuda.dll"] } else { &["libcuda.so.1", "libcuda.so"] };
-            let names: Vec<_> = names.iter().map(Into::into).collect();
-            // SAFETY: the loader finds the vendor's own library under these names.
-            let driver = Driver::resolve(unsafe { Library::open("the NVIDIA driver", &names) }?)?;
+            let driver = Driver::open()?;
             // SAFETY: it takes no pointer, and may be called any number of times.
             let code = unsafe { (driver.cuInit)(0) };
             driver
@@ -119,6 +145,14 @@ impl Driver {
             Ok(driver)
         });
         DRIVER.as_ref().map_err(|cause| Error::Unavailable(cause.clone()))
+    }
+
+    /// The newest CUDA that it supports, as 1000 × major + 10 × minor.
+    pub fn version(&self) -> Result<u64> {
+        let mut version = 0;
+        // SAFETY: the pointer is to a live integer.
+        self.check("cuDriverGetVersion", unsafe { (self.cuDriverGetVersion)(&raw mut version) })?;
+        Ok(version.cast_unsigned().into())
     }
 
     #[inline]

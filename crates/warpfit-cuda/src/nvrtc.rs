@@ -2,7 +2,7 @@
 //! compiler refuses, and it panics without the library.
 
 use std::path::PathBuf;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, OnceLock};
 
 use cudarc::driver::{CudaContext, CudaModule};
 use cudarc::nvrtc::Ptx;
@@ -11,7 +11,7 @@ use warpfit_backend::rtc::{Output, Rtc, Target};
 use warpfit_backend::{Binary, Error, Result, Source, twin};
 use warpfit_core::{Arch, Vendor};
 
-use crate::driver::During;
+use crate::driver::{Driver, During};
 
 const NAMES: &[&str] = if cfg!(windows) {
     &["nvrtc64_130_0.dll", "nvrtc64_120_0.dll", "nvrtc64_112_0.dll"]
@@ -19,22 +19,34 @@ const NAMES: &[&str] = if cfg!(windows) {
     &["libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2", "libnvrtc.so"]
 };
 
-pub(crate) fn nvrtc() -> Result<Rtc> {
-    static NVRTC: LazyLock<Result<Library, String>> = LazyLock::new(|| {
-        let under = ["lib64", "lib", "bin", "bin/x64"];
-        let chosen =
-            ["CUDA_PATH", "CUDA_HOME"].into_iter().filter_map(std::env::var_os).map(PathBuf::from);
-        let usual = ["/usr/local/cuda", "/opt/cuda"].map(PathBuf::from);
-        let by_loader = NAMES.iter().map(PathBuf::from).collect();
-        let paths =
-            [candidates(chosen, &under, NAMES), by_loader, candidates(usual, &under, NAMES)]
-                .concat();
+/// NVRTC 13 needs a driver of 13, and has nothing before sm_75.
+fn needs_older(arch: Arch, driver_version: Option<u64>) -> bool {
+    arch.version() < (7, 5) || driver_version.is_some_and(|own| own < 13_000)
+}
+
+/// Where to look, best first. An NVRTC that cannot serve is the last resort, wherever it is.
+fn paths(needs_older: bool) -> Vec<PathBuf> {
+    let under = ["lib64", "lib", "bin", "bin/x64"];
+    let chosen =
+        ["CUDA_PATH", "CUDA_HOME"].into_iter().filter_map(std::env::var_os).map(PathBuf::from);
+    let usual = ["/usr/local/cuda", "/opt/cuda"].map(PathBuf::from);
+    let by_loader = NAMES.iter().map(PathBuf::from).collect();
+    let mut paths =
+        [candidates(chosen, &under, NAMES), by_loader, candidates(usual, &under, NAMES)].concat();
+    paths.sort_by_key(|path| needs_older && !NAMES[1..3].iter().any(|old| path.ends_with(old)));
+    paths
+}
+
+fn nvrtc(arch: Arch) -> Result<Rtc> {
+    static OPENED: [OnceLock<Result<Library, String>>; 2] = [const { OnceLock::new() }; 2];
+    let needs_older = needs_older(arch, Driver::installed_version());
+    let library = OPENED[usize::from(needs_older)].get_or_init(|| {
         // SAFETY: these are the names of the vendor's own library, in the folders of its toolkit.
-        unsafe { Library::open("NVRTC", &paths) }
+        unsafe { Library::open("NVRTC", &paths(needs_older)) }
             .map_err(|cause| format!("{cause}; install it, and set CUDA_PATH or the library path"))
     });
     // SAFETY: the library is NVRTC.
-    NVRTC.clone().map(|library| unsafe { Rtc::new(library, "nvrtc") }).map_err(Error::Unavailable)
+    library.clone().map(|library| unsafe { Rtc::new(library, "nvrtc") }).map_err(Error::Unavailable)
 }
 
 /// Compiles `source` to a cubin for an `sm_` target, or to PTX for a `compute_` one. It needs no GPU.
@@ -57,7 +69,7 @@ fn compile_for(source: &Source, name: &str) -> Result<Binary> {
     // Line information changes no instruction, and makes a cubin keep its PTX.
     let options = [format!("--gpu-architecture={name}"), "--std=c++17".into(), "-lineinfo".into()];
     let output = if name.starts_with("compute") { Output::Ptx } else { Output::Cubin };
-    nvrtc()?.compile(
+    nvrtc(name.parse()?)?.compile(
         source,
         Target { name, options: &options, headers: warpfit_cuda_kernels::HEADERS, output },
     )
@@ -77,4 +89,23 @@ pub fn load(context: &Arc<CudaContext>, code: &[u8]) -> Result<Arc<CudaModule>> 
     let module = context.load_module(padded).during("cuModuleLoadData")?;
     crate::loaded::keep(&module, code);
     Ok(module)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nvrtc_12_comes_first_for_volta_and_for_an_older_driver() {
+        for (major, minor, driver, first) in [
+            (7, 0, Some(13_000), 1),
+            (9, 0, Some(12_080), 1),
+            (7, 5, Some(13_050), 0),
+            (9, 0, None, 0),
+        ] {
+            let paths = paths(needs_older(Arch::sm(major, minor), driver));
+            assert!(paths[0].ends_with(NAMES[first]), "sm_{major}{minor} on {driver:?}");
+            assert!(paths.iter().any(|path| path.ends_with(NAMES[0])));
+        }
+    }
 }

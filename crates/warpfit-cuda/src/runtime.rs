@@ -8,7 +8,7 @@ use warpfit_backend::runtime::{Function, Memory, Module, RawStream, Runtime, che
 use warpfit_backend::{Binary, Error, Result, Source};
 use warpfit_core::LaunchPlanner;
 
-use crate::driver::During;
+use crate::driver::{Driver, During};
 use crate::function::Queried;
 
 struct Cuda {
@@ -61,7 +61,15 @@ unsafe impl Runtime for Cuda {
         start.record(&self.stream).during("cuEventRecord")?;
         work()?;
         end.record(&self.stream).during("cuEventRecord")?;
-        let milliseconds = start.elapsed_ms(&end).during("cuEventElapsedTime")?;
+        end.synchronize().during("cuEventSynchronize")?;
+        // cudarc would call `cuEventElapsedTime_v2`, and panic on a driver before CUDA 12.8.
+        let (driver, mut milliseconds) = (Driver::get()?, 0.0);
+        // SAFETY: both events are alive, and the pointer is to a live float.
+        let code = unsafe {
+            let [start, end] = [&start, &end].map(|event| event.cu_event().cast());
+            (driver.cuEventElapsedTime)(&raw mut milliseconds, start, end)
+        };
+        driver.check("cuEventElapsedTime", code)?;
         Ok(Duration::try_from_secs_f64(f64::from(milliseconds) / 1e3).unwrap_or_default())
     }
 

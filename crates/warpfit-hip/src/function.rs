@@ -16,7 +16,7 @@ use crate::{Error, HipContext, HipModule, LaunchConfig, Result, module, stream, 
 
 /// HIP 6.3 runs a cooperative launch at once and leaves it out of the graph that is being captured.
 /// This is the first version that we know to capture it.
-const CAPTURES_COOPERATIVE: (c_int, c_int) = (7, 15);
+const CAPTURES_COOPERATIVE: (c_int, c_int) = (7, 2);
 
 /// A loaded kernel, with its facts. Clones share it.
 #[derive(Clone)]
@@ -240,6 +240,10 @@ unsafe impl Function for Loaded {
         launch: &Launch,
         params: &mut [*mut c_void],
     ) -> Result<()> {
+        // The rules allow clusters on gfx1250, and these launch functions cannot ask for one.
+        if launch.cluster.is_some_and(|cluster| cluster.product() > 1) {
+            return Err(Error::invalid("the HIP backend cannot launch clusters"));
+        }
         // SAFETY: the caller's promise is the same.
         unsafe { self.enqueue(stream, LaunchConfig::of(launch), launch.cooperative, params) }
     }

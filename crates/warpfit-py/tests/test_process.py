@@ -124,7 +124,7 @@ ENTRANCES = [warpfit.enable, warpfit.portable, lambda: warpfit.dry_run("mi300x")
 
 
 @pytest.mark.parametrize("enter", ENTRANCES)
-@pytest.mark.parametrize("version", ["2.3.1", "3.5.1", "4.0.0", "unknown"])
+@pytest.mark.parametrize("version", ["2.3.1", "3.4.0", "4.0.0", "unknown"])
 def test_an_unsupported_triton_is_an_error(monkeypatch, enter, version):
     monkeypatch.setattr(triton, "__version__", version)
     with pytest.raises(warpfit.UnsupportedTriton, match=f"Triton {version} is installed"):

@@ -8,7 +8,14 @@ static const Device devices[] = {
      110, 4, 32, 64, 1700, 1600, 4096, {16, 8192, 0}, 67092480},
     {"rx7900xtx", "Radeon RX 7900 XTX", "gfx1100", "", 0x41, 0x744c, 0,
      96, 2, 32, 32, 2482, 1249, 384, {32, 6144, 98304}, 25149440},
+    {"rx7800xt", "Radeon RX 7800 XT", "gfx1101", "", 0x46, 0x747e, 0,
+     60, 2, 32, 32, 2482, 1249, 256, {32, 4096, 65536}, 16000000},
+    {"rx9060xt", "Radeon RX 9060 XT", "gfx1200", "", 0x48, 0x7590, 0,
+     32, 2, 32, 32, 2482, 1249, 128, {32, 4096, 32768}, 16000000},
 };
+
+// HIP 7 asks for these, which the headers of ROCm 6 lack.
+enum { AGENT_INFO_NUM_XCC = 0xa111, AGENT_INFO_SCRATCH_MAX = 0xa116, AGENT_INFO_SCRATCH_NOW = 0xa117 };
 
 const Device *device;
 char *log_path;
@@ -21,7 +28,7 @@ static void initialize(void) {
   for (size_t i = 0; i < COUNT(devices); i++)
     if (!strcmp(key, devices[i].key)) device = &devices[i];
   if (!device) {
-    WARN("HSA_STANDIN_DEVICE=%s is not one of mi300x, mi250x, rx7900xtx", key);
+    WARN("HSA_STANDIN_DEVICE=%s is not one of mi300x, mi250x, rx7900xtx, rx7800xt, rx9060xt", key);
     return;
   }
   const char *count = getenv("HSA_STANDIN_GPUS");
@@ -128,6 +135,9 @@ hsa_status_t hsa_agent_get_info(hsa_agent_t agent, hsa_agent_info_t attribute, v
     case HSA_AMD_AGENT_INFO_SVM_DIRECT_HOST_ACCESS: REPLY(bool, false);
     case HSA_AMD_AGENT_INFO_HDP_FLUSH: REPLY(hsa_amd_hdp_flush_t, NULL, NULL);
     case HSA_AMD_AGENT_INFO_NUM_SDMA_ENG: REPLY(uint32_t, 2);
+    case AGENT_INFO_NUM_XCC: REPLY(uint32_t, d->compute_units == 304 ? 8 : 1);
+    case AGENT_INFO_SCRATCH_MAX: REPLY(uint64_t, 1ULL << 32);
+    case AGENT_INFO_SCRATCH_NOW: REPLY(uint64_t, 1ULL << 30);
     case HSA_AMD_AGENT_INFO_DRIVER_NODE_ID: REPLY(uint32_t, number);
     case HSA_AMD_AGENT_INFO_DOMAIN: REPLY(uint32_t, 0);
     case HSA_AMD_AGENT_INFO_BDFID: REPLY(uint32_t, number << 8);

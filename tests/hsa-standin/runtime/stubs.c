@@ -48,3 +48,20 @@ UNSUPPORTED(hsa_ext_image_export)
 UNSUPPORTED(hsa_ext_image_import)
 UNSUPPORTED(hsa_ext_sampler_create)
 UNSUPPORTED(hsa_ext_sampler_destroy)
+
+// From HIP 7 on.
+NO_OP(hsa_amd_agent_set_async_scratch_limit)
+NO_OP(hsa_amd_enable_logging)
+NO_OP(hsa_amd_register_system_event_handler)
+
+UNSUPPORTED(hsa_amd_ais_file_read)
+UNSUPPORTED(hsa_amd_ais_file_write)
+UNSUPPORTED(hsa_amd_portable_export_dmabuf)
+UNSUPPORTED(hsa_amd_vmem_address_reserve_align)
+UNSUPPORTED(hsa_amd_vmem_retain_alloc_handle)
+UNSUPPORTED(hsa_ext_sampler_create_v2)
+
+hsa_status_t hsa_amd_memory_get_preferred_copy_engine(hsa_agent_t to, hsa_agent_t from,
+                                                      uint32_t *value) {
+  REPLY(uint32_t, 1);
+}

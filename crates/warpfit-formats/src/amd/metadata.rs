@@ -45,10 +45,13 @@ pub(super) fn writable_variables(image: &[u8]) -> Result<Vec<String>> {
     let mut names = Vec::new();
     for symbol in file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Data) {
         let section = symbol.section_index().and_then(|index| file.section_by_index(index).ok());
+        let name = symbol.name().map_err(corrupt)?;
+        // From ROCm 7 on, `__constant__` is among the read-only data, exported for the host to write.
+        let is_exported = symbol.is_global() && !name.ends_with(".kd");
         if section.is_some_and(|section| {
-            matches!(section.kind(), SectionKind::Data | SectionKind::UninitializedData)
+            is_exported || matches!(section.kind(), SectionKind::Data | SectionKind::UninitializedData)
         }) {
-            names.push(symbol.name().map_err(corrupt)?.to_owned());
+            names.push(name.to_owned());
         }
     }
     Ok(names)

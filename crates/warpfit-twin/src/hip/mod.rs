@@ -49,10 +49,10 @@ impl Twin {
     /// header, which only a macro from the command line comes before.
     pub fn options(&self) -> impl Iterator<Item = String> + use<> {
         const SLICE_END: &str =
-            "((__attribute__((address_space(4)))unsigned*)__builtin_amdgcn_implicitarg_ptr())";
-        [("x", -12), ("y", -10), ("z", -8)].into_iter().map(|(axis, word)| {
+            "((__attribute__((address_space(4)))__UINT64_TYPE__*)__builtin_amdgcn_implicitarg_ptr())";
+        [("x", -6), ("y", -5), ("z", -4)].into_iter().map(|(axis, word)| {
             let read = format!("__builtin_amdgcn_workgroup_id_{axis}()");
-            format!("-D{read}=({SLICE_END}[{word}]+{read})")
+            format!("-D{read}=((unsigned){SLICE_END}[{word}]+{read})")
         })
     }
 

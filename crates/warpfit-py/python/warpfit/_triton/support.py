@@ -8,7 +8,7 @@ from typing import Any
 
 from .._errors import UnsupportedTriton
 
-OLDEST = (3, 6)
+OLDEST = (3, 5)
 NEWEST_TESTED = (3, 9)
 
 _COMPILE_PARAMETERS = "self key signature device constexprs options attrs warmup"
