@@ -198,17 +198,17 @@ fn a_graph_holds_each_slice_with_its_own_offset() {
 fn a_cooperative_launch_that_would_escape_a_capture_is_refused() {
     standin::on("mi300x", || {
         let (stream, [plain]) = load(["plain"]);
-        let (config, mut refusal) = (config(1, 64, 0), None);
+        let (config, refusal) = (config(1, 64, 0), std::cell::Cell::new(None));
         // SAFETY: the stream outlives the graph, and the stand-in runs nothing.
         let replay = unsafe {
             raw_hip::capture(stream.as_raw(), || {
                 let result = stream.fit_builder(&plain).arg(&7_u64).launch_cooperative(config);
-                refusal = result.err().map(|error| error.to_string());
+                refusal.set(result.err().map(|error| error.to_string()));
                 assert_eq!(raw_hip::launch(plain.as_raw(), stream.as_raw(), config, true), 0);
             })
         };
         let escaped = dispatched(&stream).len();
-        if let Some(refusal) = refusal {
+        if let Some(refusal) = refusal.take() {
             // The unchecked one has run, though the graph never has.
             assert!(refusal.contains("cannot capture") && escaped == 1, "{refusal}");
         } else {

@@ -17,6 +17,9 @@ const LINTERS: &[&str] = &["ruff==0.17.8", "mypy==2.5.0", "hypothesis"];
 /// The oldest Triton that the package supports, and the newest that there is.
 const TRITONS: [(&str, &str); 2] = [("triton-3.5", "triton==3.5.1"), ("triton-newest", "triton")];
 
+/// The Triton whose copy of HIP's headers the test programs are built with.
+const WITH_HEADERS: (&str, &str) = ("triton-3.6", "triton==3.6.0");
+
 /// The options of `cargo xtask python`.
 #[derive(clap::Args, Default)]
 pub struct Checks {
@@ -65,12 +68,13 @@ pub fn folder_of_interpreter() -> Result<PathBuf> {
 /// The folder whose `include` has HIP's headers. conda-forge has none, and Triton's wheel does.
 pub fn folder_of_hip_headers() -> Result<PathBuf> {
     let find = || {
-        let versions = entries(&cache().ok()?.join(format!("python-{}/lib", TRITONS[0].0))).ok()?;
+        let versions =
+            entries(&cache().ok()?.join(format!("python-{}/lib", WITH_HEADERS.0))).ok()?;
         let mut folders = versions.iter().map(|lib| lib.join("site-packages/triton/backends/amd"));
         folders.find(|folder| folder.join("include/hip/hip_runtime.h").is_file())
     };
     if find().is_none() {
-        Environment::for_tests(TRITONS[0])?;
+        Environment::for_tests(WITH_HEADERS)?;
     }
     find().context("Triton's wheel has no HIP headers")
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
-use std::io::Write;
+use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Mutex, PoisonError};
 
@@ -71,6 +71,16 @@ pub fn recorder() -> Option<&'static Recorder> {
     RECORDER.as_ref()
 }
 
+/// Whether an earlier writer was stopped in the middle of a record. A pipe is never read.
+fn ends_inside_a_line(path: &Path) -> bool {
+    let last_byte = || {
+        let (mut file, mut byte) = (File::open(path)?, [0]);
+        file.seek(SeekFrom::End(-1))?;
+        file.read_exact(&mut byte).map(|()| byte)
+    };
+    path.is_file() && last_byte().is_ok_and(|byte| byte != *b"\n")
+}
+
 impl Recorder {
     /// Errors name the `setting` that gave the path.
     #[doc(hidden)]
@@ -91,7 +101,8 @@ impl Recorder {
         if !written.contains(&key) {
             // One write in append mode keeps the lines of several processes apart.
             let file = File::options().create(true).append(true).open(&self.path);
-            file.and_then(|mut file| file.write_all(line.as_bytes()))
+            let start = if ends_inside_a_line(&self.path) { "\n" } else { "" };
+            file.and_then(|mut file| file.write_all(format!("{start}{line}").as_bytes()))
                 .map_err(|error| failed(&error))?;
             if written.len() == REMEMBERED_LAUNCHES {
                 written.clear();
@@ -125,5 +136,25 @@ impl Recorder {
         }
         query.site = Some(site.to_string());
         self.write(&query)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_record_starts_on_a_new_line_after_a_torn_one() {
+        let path = std::env::temp_dir().join(format!("warpfit-torn-{}.jsonl", std::process::id()));
+        std::fs::write(&path, "{\"na").unwrap();
+        for _ in 0..2 {
+            let (path, written) = (path.clone(), Mutex::default());
+            Recorder { path, hasher: RandomState::new(), written }
+                .write(&Query::default())
+                .unwrap();
+        }
+        let text = std::fs::read_to_string(&path).unwrap();
+        std::fs::remove_file(path).unwrap();
+        assert_eq!(text, "{\"na\n{}\n{}\n");
     }
 }

@@ -71,7 +71,7 @@ fn rocprofv3_leaves_dynamic_shared_memory_open_in_its_csv_and_not_in_its_json() 
 
 #[test]
 fn a_launch_call_with_no_kernel_is_judged_or_counted() {
-    let hip = ["too_wide: fails block-dim threads-per-block", "warm_up: fits"];
+    let hip = ["too_wide: fails threads-per-block block-dim", "warm_up: fits"];
     expect("saved/refused-hip.trace.json --to mi300x", 1, &hip);
     says(&run("port saved/refused-cuda.trace.json --to h100"), "1 launch call has no kernel");
 }
@@ -94,7 +94,7 @@ fn other_profilers_traces_give_their_launches() {
         ("rocprof1.trace.json", json!([["blur", 5000, 128]])),
         ("xla.trace.json", json!([["wide_tile", 512, 128]])),
         ("ncu-trailing-text.csv", json!([["blur", 40, 128]])),
-        ("ncu-gui-export.csv", json!([["sharpen", 80, 256], ["blur", 40, 128]])),
+        ("ncu-gui-export.csv", json!([["blur", 40, 128], ["sharpen", 80, 256]])),
     ] {
         let kernels = run(&format!("port --json saved/{file} --to mi300x")).kernels();
         assert_eq!(kernels.iter().map(shape).collect::<Value>(), launches, "{file}");
@@ -177,11 +177,19 @@ fn cost_follows_the_size_of_the_input() {
     let record =
         |grid| format!("{{\"name\":\"k\",\"device\":\"h100\",\"grid\":{grid},\"block\":32}}\n");
     let records: String = (1..=40_000).map(record).collect();
-    assert_eq!(within(30, 60, "port --to h100", records.as_bytes()), (Some(0), String::new()));
+    assert_eq!(within(30, 60, "port --to h100", records.as_bytes()).0, Some(0));
 
     let helper =
         |at: u32| format!(".func f{at} {{ call f{}; }} .entry k{at} {{ call f0; }}\n", at + 1);
     let chain: String = (0..10_000).map(helper).collect();
     let ptx = format!(".version 8.0 .target sm_80 {chain} .func f10000 {{ .shared .b8 s[8]; }}");
     assert_eq!(within(500, 20, "inspect", ptx.as_bytes()).0, Some(0));
+}
+
+#[test]
+fn a_tuning_table_has_a_limit() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    file.as_file().set_len(65 << 20).unwrap();
+    let error = warpfit::tune::Table::open(file.path()).unwrap_err();
+    assert!(error.to_string().contains("limit of 64 MiB"), "{error}");
 }

@@ -7,7 +7,11 @@ use crate::{Error, Result};
 
 /// The delimiter of `line`, if it is such a table's first: `ID,0,1`.
 pub(crate) fn delimiter(line: &str) -> Option<u8> {
-    let rest = line.trim().trim_start_matches('"').strip_prefix("ID")?.trim_start_matches('"');
+    let rest = line
+        .trim()
+        .trim_start_matches(['"', ' '])
+        .strip_prefix("ID")?
+        .trim_start_matches(['"', ' ']);
     let delimiter = rest.chars().next().filter(|own| ",;\t".contains(*own))?;
     let mut ids = rest.split(delimiter).map(|id| id.trim_matches(['"', ' ']));
     ids.all(|id| id.bytes().all(|digit| digit.is_ascii_digit())).then_some(delimiter as u8)
