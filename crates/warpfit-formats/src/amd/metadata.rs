@@ -49,7 +49,8 @@ pub(super) fn writable_variables(image: &[u8]) -> Result<Vec<String>> {
         // From ROCm 7 on, `__constant__` is among the read-only data, exported for the host to write.
         let is_exported = symbol.is_global() && !name.ends_with(".kd");
         if section.is_some_and(|section| {
-            is_exported || matches!(section.kind(), SectionKind::Data | SectionKind::UninitializedData)
+            is_exported
+                || matches!(section.kind(), SectionKind::Data | SectionKind::UninitializedData)
         }) {
             names.push(name.to_owned());
         }

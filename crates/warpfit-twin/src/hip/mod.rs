@@ -48,8 +48,7 @@ impl Twin {
     /// Compiler options to add. A newer hiprtc reads the block index from the hardware in its own
     /// header, which only a macro from the command line comes before.
     pub fn options(&self) -> impl Iterator<Item = String> + use<> {
-        const SLICE_END: &str =
-            "((__attribute__((address_space(4)))__UINT64_TYPE__*)__builtin_amdgcn_implicitarg_ptr())";
+        const SLICE_END: &str = "((__attribute__((address_space(4)))__UINT64_TYPE__*)__builtin_amdgcn_implicitarg_ptr())";
         [("x", -6), ("y", -5), ("z", -4)].into_iter().map(|(axis, word)| {
             let read = format!("__builtin_amdgcn_workgroup_id_{axis}()");
             format!("-D{read}=((unsigned){SLICE_END}[{word}]+{read})")
