@@ -12,7 +12,7 @@ use warpfit::hip::LaunchConfig;
 pub type Handle = *mut c_void;
 
 static LIBRARY: LazyLock<Library> = LazyLock::new(|| {
-    let path = crate::standin::root().join("lib/libamdhip64.so.6");
+    let path = crate::standin::root().join("lib/libamdhip64.so");
     // SAFETY: it is AMD's runtime, whose initialisers have no preconditions.
     unsafe { Library::new(path) }.expect("the stand-in has a HIP runtime")
 });

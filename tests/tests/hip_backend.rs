@@ -127,8 +127,10 @@ fn bad_code_and_bad_names_are_clear_errors() {
             "gfx942".parse().unwrap(),
         );
         assert!(message(broken).contains("undeclared identifier 'y'"));
-        assert_eq!(message(build("gfx950")), "this version of hiprtc cannot compile for gfx950");
-        assert!(message(build("gfx11-generic")).contains("cannot find ROCm device library"));
+        assert_eq!(message(build("gfx9999")), "this version of hiprtc cannot compile for gfx9999");
+        if standin::is_pinned() {
+            assert!(message(build("gfx11-generic")).contains("cannot find ROCm device library"));
+        }
         assert!(hip::compile(&Source::new("empty.hip", ""), "gfx942".parse().unwrap()).is_err());
         assert_eq!(message(build("sm_90")), "hiprtc cannot compile for sm_90");
         assert_eq!(message(hip::context(1)), "there is no AMD GPU 1: HIP has 1");
