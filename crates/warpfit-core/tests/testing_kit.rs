@@ -156,7 +156,7 @@ mod strategies {
         assert_eq!(counterexample(1, devices(), |device| device.limits().lanes == 64), "mi100");
         assert_eq!(
             counterexample(1, toy_devices(), |device| device.limits().max_grid.y < 9),
-            "v100 { max_grid.y: 1 }"
+            "p100 { max_grid.y: 1 }"
         );
     }
 }

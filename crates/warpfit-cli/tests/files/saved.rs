@@ -183,7 +183,7 @@ fn cost_follows_the_size_of_the_input() {
         |at: u32| format!(".func f{at} {{ call f{}; }} .entry k{at} {{ call f0; }}\n", at + 1);
     let chain: String = (0..10_000).map(helper).collect();
     let ptx = format!(".version 8.0 .target sm_80 {chain} .func f10000 {{ .shared .b8 s[8]; }}");
-    assert_eq!(within(500, 20, "inspect", ptx.as_bytes()).0, Some(0));
+    assert_eq!(within(500, 5, "inspect --kernel k1", ptx.as_bytes()).0, Some(0));
 }
 
 #[test]

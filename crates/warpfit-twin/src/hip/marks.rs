@@ -50,11 +50,10 @@ impl<'a> Marker<'a> {
                     self.fresh.extend(self.polls(text, text).then_some(name));
                 }
                 definition @ [name, "(", ..] => {
-                    if function_body(definition)
-                        .is_some_and(|(_, body)| body.contains(&"return") && self.polls(body, body))
-                    {
-                        self.fresh.insert(name);
-                    }
+                    let polls = function_body(definition).is_some_and(|(_, body)| {
+                        body.contains(&"return") && self.polls(body, body)
+                    });
+                    self.fresh.extend(polls.then_some(name));
                 }
                 _ => {}
             }
