@@ -189,7 +189,7 @@ fn cost_follows_the_size_of_the_input() {
 #[test]
 fn a_tuning_table_has_a_limit() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    file.as_file().set_len(65 << 20).unwrap();
+    file.as_file().set_len(257 << 20).unwrap();
     let error = warpfit::tune::Table::open(file.path()).unwrap_err();
-    assert!(error.to_string().contains("limit of 64 MiB"), "{error}");
+    assert!(error.to_string().contains("limit of 256 MiB"), "{error}");
 }
