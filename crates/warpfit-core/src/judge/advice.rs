@@ -11,17 +11,25 @@ pub(super) struct Advice<'a> {
     /// The request, with the block that was judged.
     pub launch: Request,
     broken: Vec<Breach>,
+    is_undecided: bool,
 }
 
 impl<'a> Advice<'a> {
     pub fn new(case: &'a Case<'a>, shape: &'a Shape, breach: Breach) -> Self {
-        let mut advice = Self { case, shape, breach, launch: *case.request, broken: Vec::new() };
+        let mut advice = Self {
+            case,
+            shape,
+            breach,
+            launch: *case.request,
+            broken: Vec::new(),
+            is_undecided: false,
+        };
         let judged = case.written_shape().map_or(1.into(), |written| written.block);
         if shape.block != judged {
             advice.launch = advice.with_block(shape, true);
             advice.launch.smem = advice.launch.smem.map(|_| shape.smem);
         }
-        advice.broken = advice.breaches(case.facts, &advice.launch);
+        (advice.broken, advice.is_undecided) = advice.breaches(case.facts, &advice.launch);
         advice
     }
 
@@ -36,20 +44,20 @@ impl<'a> Advice<'a> {
         Request { block, grid, ..self.launch }
     }
 
-    /// A grid that may not be resident counts as one that is not.
-    pub fn breaches(&self, facts: &Facts, request: &Request) -> Vec<Breach> {
+    /// What a launch breaks, and whether its residency is undecided.
+    pub fn breaches(&self, facts: &Facts, request: &Request) -> (Vec<Breach>, bool) {
         let (case, mut all) = (self.case.changed(facts, request), Vec::new());
         let (shape, grid) = case.written_faults(|fault, _, _| all.push(fault.breach));
         let doubt = grid.and_then(|grid| case.undecided_residency(&shape, grid));
-        all.extend(doubt.map(|_| Breach::Residency));
-        all
+        (all, doubt.is_some())
     }
 
     /// How many breaches a change leaves, if it cures this one and adds none.
     pub fn left_with(&self, facts: &Facts, request: &Request) -> Option<usize> {
-        let left = self.breaches(facts, request);
+        let (left, is_undecided) = self.breaches(facts, request);
         let is_other = |breach: &Breach| *breach != self.breach && self.broken.contains(breach);
-        left.iter().all(is_other).then_some(left.len())
+        let adds_doubt = is_undecided && !self.is_undecided && !is_other(&Breach::Residency);
+        (left.iter().all(is_other) && !adds_doubt).then_some(left.len() + usize::from(is_undecided))
     }
 
     pub fn left(&self, request: &Request) -> Option<usize> {

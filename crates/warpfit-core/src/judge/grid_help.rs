@@ -3,7 +3,7 @@
 use super::Breach;
 use super::advice::{Advice, best, largest};
 use crate::dim::{AXES, round_down, round_up};
-use crate::{Axis, Dim3, GridPolicy, Grouped, Indexing, Request, RuleSet};
+use crate::{Axis, Block, Dim3, GridPolicy, Grouped, Indexing, Request, Rule, RuleSet};
 
 impl Advice<'_> {
     fn strides(&self, axis: Axis) -> bool {
@@ -117,8 +117,12 @@ impl Advice<'_> {
                 "grid.{axis} = {blocks} covers them; leave the grid out to have it derived"
             );
         }
-        let broken = self.breaches(self.case.facts, &covering);
-        let rules = broken.iter().fold(RuleSet::EMPTY, |all, breach| all.with(breach.rule()));
+        let (broken, is_undecided) = self.breaches(self.case.facts, &covering);
+        let rules = broken
+            .iter()
+            .fold(RuleSet::EMPTY.with_if(Rule::Residency, is_undecided), |all, breach| {
+                all.with(breach.rule())
+            });
         format!(
             "a grid that covers them breaks {rules}: make the kernel stride and declare it, or give \
              each block more work"
@@ -142,7 +146,7 @@ impl Advice<'_> {
         let tile = shape.tile[axis];
         let part = |count: u64| Request {
             items: launch.items.map(|items| items.with(axis, count)),
-            grid: launch.grid.map(|grid| match self.strides(axis) {
+            grid: launch.grid.map(|grid| match self.strides(axis) || launch.block == Block::Open {
                 true => grid.with(axis, grid[axis].min(count / tile)),
                 false => grid.with(axis, count / tile),
             }),
