@@ -86,6 +86,7 @@ impl CacheEntry {
         query.num_warps = Some(Count(num_warps.into()));
         query.smem = Some(Count(shared));
         query.tensor_memory = self.metadata.tensor_memory.map(Count);
+        query.tensor_memory = self.metadata.tensor_memory.map(Count);
         query.cluster = (num_ctas > 1).then(|| Size(u64::from(num_ctas).into()));
         query.cooperative = cooperative.then_some(true);
         query
