@@ -149,7 +149,7 @@ mod tests {
         std::fs::write(&path, "{\"na").unwrap();
         for _ in 0..2 {
             let (path, written) = (path.clone(), Mutex::default());
-            Recorder { path, hasher: RandomState::new(), written }
+            Recorder { path, setting: "WARPFIT_RECORD", hasher: RandomState::new(), written }
                 .write(&Query::default())
                 .unwrap();
         }

@@ -113,7 +113,7 @@ def test_gluon_layouts_are_never_given_other_warps(gpu):
     @gluon.jit
     def fill(x, n):
         layout: gl.constexpr = gl.BlockedLayout([1], [64], [32], [0])
-        gl.store(x + gl.arange(0, 2048, layout=layout), 1.0)
+        gl.store(x + gl.arange(0, 2048, layout=layout), gl.full([2048], 1.0, gl.float32, layout))
 
     gpu("mi300x")
     with pytest.raises(warpfit.Refused, match="threads-per-block"):
