@@ -101,7 +101,7 @@ def dry_run(device: Device) -> Iterator[list[TritonResult]]:
 
 @contextmanager
 def without_needing_torch() -> Iterator[None]:
-    """Triton up to 3.6 imports PyTorch for AMD only to ask whether an argument is a `torch.Tensor`."""
+    """An older Triton imports PyTorch for AMD only to ask if an argument is a `torch.Tensor`."""
     if "torch" in sys.modules or importlib.util.find_spec("torch"):
         yield
         return
