@@ -48,6 +48,18 @@ fn what_wraps_on_purpose_is_no_finding() {
     assert_eq!(judge("hashed", 1 << 30, 1000), Outcome::Safe);
 }
 
+/// `x % 256 * 131072`, as Inductor's transposes compile: only 15 bits of the mask survive the shift.
+#[test]
+fn a_mask_that_the_compiler_cut_short_is_no_finding() {
+    let ptx = ".version 8.0 .target sm_90 .entry k(.param .u64 out) {
+        .reg .b32 %r<4>; .reg .b64 %rd<3>; ld.param.u64 %rd0, [out]; mov.u32 %r0, %ctaid.x;
+        and.b32 %r1, %r0, 32512; sub.s32 %r2, %r0, %r1; shl.b32 %r3, %r2, 17;
+        mul.wide.s32 %rd1, %r3, 2; add.s64 %rd2, %rd0, %rd1; st.global.u16 [%rd2], 0; }";
+    let indices = Code::parse(ptx.into()).unwrap().read("k").unwrap().indices.unwrap();
+    let launch = Sizes { grid: 65_536.into(), block: 64.into(), arguments: &arguments(0) };
+    assert_eq!(indices.judge(launch), Outcome::Safe);
+}
+
 #[test]
 fn a_shift_that_is_compiled_to_a_permutation_wraps() {
     assert_eq!(judge("padded", 1 << 24, 1 << 30), Outcome::Safe);

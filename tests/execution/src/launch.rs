@@ -123,7 +123,8 @@ impl Kernel {
 
     /// As a person would state them, or as a driver sees them.
     pub(crate) fn arguments(&self, launch: &Launch, as_bytes: bool) -> Vec<Argument> {
-        if as_bytes && launch.has_plain_bits() || self.takes_struct {
+        let is_ambiguous = |value: &i128| ((1 << 32) - (1 << 24)..1 << 32).contains(value);
+        if as_bytes && !launch.arguments.iter().any(is_ambiguous) || self.takes_struct {
             let bytes = self.parameter_bytes(launch, Buffer::ALL.map(|it| it.address(0)));
             return bytes.into_iter().map(|bytes| Argument::Bytes(bytes.into())).collect();
         }
@@ -145,9 +146,10 @@ impl Kernel {
 }
 
 impl Launch {
-    /// From its bits alone, an unsigned number just below 2^32 is taken for a negative one.
+    /// Bits alone do not tell a number just below 2^32 from a negative one, nor the low half of a
+    /// struct's field from a whole field.
     pub(crate) fn has_plain_bits(&self) -> bool {
-        !self.arguments.iter().any(|value| ((1 << 32) - (1 << 24)..1 << 32).contains(value))
+        self.arguments.iter().all(|&value| value < (1 << 32) - (1 << 24))
     }
 }
 

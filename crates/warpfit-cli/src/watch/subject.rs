@@ -196,10 +196,11 @@ impl Subject {
         if self.targets.is_empty() {
             return Class::default();
         }
-        Class {
-            broken: self.broken(words),
-            index: self.index(words, true),
-            status: words[word::STATUS],
-        }
+        // A launch that wraps waits every time, so what is remembered of it must do.
+        let index = match self.index(words, false) {
+            Index::Unproved => self.index(words, true),
+            known => known,
+        };
+        Class { broken: self.broken(words), index, status: words[word::STATUS] }
     }
 }

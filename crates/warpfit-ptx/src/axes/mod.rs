@@ -218,7 +218,7 @@ impl<'g> Kernel<'g> {
             };
             let is_given = |&own: &Id| by_input[own] && !by_block[own];
             // A loop that steps by one block and runs to a common end does all later blocks' work.
-            let is_block = |&own: &Id| by_threads[own];
+            let is_block = |&own: &Id| by_threads[own] || graph.constant(own) == Some(1);
             let has_common_end =
                 |&(own, _): &(Id, bool)| graph[own].args.iter().any(|&side| !by_block[side]);
             by_block[first]

@@ -95,40 +95,58 @@ impl Builder {
             _ => misfit,
         };
         let value =
-            if (32..64).contains(&int.bits) { self.narrowed(value, int.bits, 4) } else { value };
+            if (32..64).contains(&int.bits) { self.narrowed(value, int.bits, 0) } else { value };
         self.pure(Op::Read { int, misfit, reduces }, &[value])
     }
 
-    /// The same low bits, without the detours of a compiler that computes them in a wider
-    /// register: there `x - 1` may be written `x + 4294967295`.
+    /// A product in a register of this many bits.
+    pub fn product(&mut self, a: Id, b: Id, bits: u8) -> Id {
+        let shift = self.graph.constant(b).map_or(0, i128::trailing_zeros);
+        let a = if bits == 32 && (1..32).contains(&shift) {
+            self.narrowed(a, 32 - shift as u8, 0)
+        } else {
+            a
+        };
+        self.binary(Op::Mul, a, b)
+    }
+
+    /// The same low bits, as the source most likely had them. A compiler cuts constants down to
+    /// the bits that matter: in a wider register `x - 1` may be `x + 4294967295`, and before a
+    /// shift by 17, `x & -256` may be `x & 32512`.
     fn narrowed(&mut self, value: Id, bits: u8, depth: u8) -> Id {
         let (op, count) = (self.graph[value].op, Int::unsigned(bits).count());
-        match (op, &self.graph[value].args[..]) {
-            (Op::Constant(own), _) if is_negative_in_disguise(own, bits) => {
-                self.constant(own - count)
+        let (a, b) = match (op, &self.graph[value].args[..]) {
+            (Op::Read { int, .. }, &[inner])
+                if (bits.max(32)..64).contains(&int.bits) && depth > 0 =>
+            {
+                return inner;
             }
-            (Op::Read { int, .. }, &[inner]) if int.bits >= bits && int.bits < 64 && depth < 4 => {
-                inner
-            }
-            (Op::Add | Op::Mul, &[a, b]) if depth > 0 => {
-                let shift = self
-                    .graph
-                    .constant(b)
-                    .filter(|_| op == Op::Mul)
-                    .map_or(0, i128::trailing_zeros);
-                let own = bits.saturating_sub(shift as u8).max(32);
-                let narrowed =
-                    [self.narrowed(a, own, depth - 1), self.narrowed(b, bits, depth - 1)];
-                if narrowed == [a, b] {
-                    return value;
-                }
-                let site = std::mem::replace(&mut self.site, self.graph[value].site);
-                let narrowed = self.binary(op, narrowed[0], narrowed[1]);
-                self.site = site;
-                narrowed
-            }
-            _ => value,
+            (Op::Add | Op::Mul, &[a, b]) if depth < 6 => (a, b),
+            (Op::And | Op::Or | Op::Xor, &[a, b]) if depth < 6 && bits < 32 => (a, b),
+            _ => return value,
+        };
+        let constant = self.graph.constant(b);
+        let is_cut = constant.is_some_and(|own| match op {
+            Op::Add | Op::Mul if bits >= 32 => is_negative_in_disguise(own, bits),
+            _ => bits < 32 && (count / 2..count).contains(&own),
+        });
+        let shift = constant.filter(|_| op == Op::Mul).map_or(0, i128::trailing_zeros);
+        let first = self.narrowed(a, bits.saturating_sub(shift as u8).max(1), depth + 1);
+        let second = match constant {
+            Some(own) if is_cut => self.constant(own - count),
+            _ => self.narrowed(b, bits, depth + 1),
+        };
+        if [first, second] == [a, b] {
+            return value;
         }
+        let site = std::mem::replace(&mut self.site, self.graph[value].site);
+        let mut narrowed = self.binary(op, first, second);
+        if is_cut && bits < 32 {
+            let guess = Op::Read { int: Int::signed(64), misfit: Misfit::Guessed, reduces: false };
+            narrowed = self.pure(guess, &[narrowed]);
+        }
+        self.site = site;
+        narrowed
     }
 
     /// Whether two integers of this many bits are equal.

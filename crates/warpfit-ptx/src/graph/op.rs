@@ -56,6 +56,8 @@ pub(crate) enum Misfit {
     Doubtful,
     /// As `Doubtful`, for a difference that is compared with 0: any sign will do.
     Difference,
+    /// Nothing is read. The value has upper bits that were guessed, so no wrap of it is reported.
+    Guessed,
     /// It is meant: the value is data, a hash or a byte. 64 bits are taken to be enough.
     Meant,
 }

@@ -13,7 +13,7 @@ impl Graph {
                     self[id].op = Op::Add;
                 }
                 // A compiler extends the sign of some low bits by shifting them up and down again.
-                (Op::Read { int, reduces, .. }, &[a])
+                (Op::Read { int, reduces, misfit: Misfit::Meant }, &[a])
                     if int.bits == 64
                         && ones[a].trailing_zeros()
                             >= if int.is_signed && reduces { 8 } else { 32 }
@@ -147,7 +147,7 @@ impl Graph {
                 _ => false,
             };
             if let Op::Read { int, misfit, reduces } = node.op
-                && (reduces || misfit != Misfit::Wraps)
+                && (reduces || !matches!(misfit, Misfit::Wraps | Misfit::Guessed))
                 && let value = operands[0]
                 && is_stirred[value]
                 && self[value].op != Op::Carried

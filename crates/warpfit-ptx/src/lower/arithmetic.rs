@@ -116,7 +116,7 @@ impl Lowering<'_> {
             }
             ("shl", &[a, amount]) => {
                 let power = build.pow2(amount);
-                build.binary(Op::Mul, a, power)
+                build.product(a, power, int.bits)
             }
             ("shr", &[a, amount]) => self.shift_right(a, amount, int),
             ("bfe", &[a, start, length]) => {
@@ -151,7 +151,7 @@ impl Lowering<'_> {
             // Multiplying by an inverse divides exactly, but only modulo the width.
             let is_inverse = |c: i128| (3..1024).step_by(2).any(|d| int.wrap(c * d) == 1);
             let divides = factor.is_some_and(|c| c & 1 == 1 && c.abs() > 1 << 20 && is_inverse(c));
-            return (!divides).then(|| build.binary(Op::Mul, a, b));
+            return (!divides).then(|| build.product(a, b, int.bits));
         }
         // A large constant factor is the first step of a division by a small one.
         let reduces = at.has("hi") || factor.is_some_and(|factor| factor.abs() >= 1 << 28);

@@ -19,7 +19,7 @@ pub(super) struct Program {
 }
 
 pub(super) fn is_checked(op: Op) -> bool {
-    matches!(op, Op::Read { misfit, .. } if misfit != Misfit::Meant)
+    matches!(op, Op::Read { misfit, .. } if !matches!(misfit, Misfit::Meant | Misfit::Guessed))
 }
 
 impl Program {

@@ -86,7 +86,7 @@ pub(super) fn prove(
 fn allowed(op: Op) -> Option<Range> {
     let Op::Read { int, misfit, .. } = op else { return None };
     Some(match misfit {
-        Misfit::Meant => return None,
+        Misfit::Meant | Misfit::Guessed => return None,
         Misfit::Wraps | Misfit::Doubtful => Range::of_type(int),
         Misfit::WrapsUnlessNegative => Range::new(-int.count() / 2, int.max()),
         Misfit::Difference => Range::new(1 - int.count(), int.count() - 1),

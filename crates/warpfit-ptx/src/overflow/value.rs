@@ -49,7 +49,7 @@ pub(super) struct Slot {
     varies: bool,
     /// Whether it may be a hash, of which a remainder that wraps is meant.
     is_stirred: bool,
-    /// Whether it holds a negative number as a large unsigned one, so that only its low bits count.
+    /// Whether only its low bits count, as of a negative number that is held as a large one.
     is_modular: bool,
     /// Whether it depends on something that is not known, and yet may be no data.
     pub is_spilled: bool,
@@ -91,7 +91,11 @@ impl Run<'_> {
                 let is_negative_unsigned = !int.is_signed && (-int.count() / 2..0).contains(&exact);
                 let is_reported =
                     !a.is_modular && matches!(misfit, Misfit::Wraps | Misfit::WrapsUnlessNegative);
-                slot.is_modular = is_negative_unsigned || int.bits == 64 && a.is_modular;
+                let was_cut = misfit == Misfit::Doubtful && int.wrap(exact) != exact;
+                slot.is_modular = is_negative_unsigned
+                    || was_cut
+                    || misfit == Misfit::Guessed
+                    || int.bits == 64 && a.is_modular;
                 if a.values[EXACT].is_known
                     && int.wrap(exact) != exact
                     && is_reported

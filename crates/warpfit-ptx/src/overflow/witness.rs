@@ -110,14 +110,20 @@ impl Run<'_> {
         let graph = &self.program.graph;
         let (end, again) = (graph[start].args[1], graph.again(start));
         self.carry(start, 0, path);
-        let (mut turn, mut is_last) = (0_u32, false);
+        let (mut turn, mut is_last, mut was_guessed) = (0_u32, false, false);
         loop {
             self.run(start + 1..end, path);
             let Slot { values: goes_on, blame, is_spilled, .. } = self.slots[again];
             let is_alive =
                 [EXACT, HARDWARE].map(|run| path.is_alive[run] && !goes_on[run].is_false());
-            if is_last || self.is_over() || is_alive == [false; 2] {
+            if is_last || self.is_over() || is_alive == [false; 2] && !was_guessed {
                 return;
+            }
+            if is_alive == [false; 2] {
+                // Data may have ended it sooner, so what it leaves behind is not known.
+                graph.carried(start).for_each(|id| self.slots[id] = Slot::default());
+                is_last = true;
+                continue;
             }
             let is_guess =
                 [EXACT, HARDWARE].iter().any(|&run| is_alive[run] && !goes_on[run].is_known);
@@ -128,6 +134,7 @@ impl Run<'_> {
                 is_spilled: path.is_spilled || is_spilled,
             };
             turn += 1;
+            was_guessed |= is_guess;
             // A failed try costs as much as a turn, so it is not made in every one.
             let tries = is_guess || turn % 2 == 0 && (turn < 32 || turn % 32 == 0);
             let skip = if tries { self.turns_to_skip(start, is_alive, is_guess) } else { None };
