@@ -1,12 +1,13 @@
 //! A module that is indexed once, and whose kernels are read on demand.
 
+use std::collections::VecDeque;
 use std::fmt;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use warpfit_core::reading::Reading;
 
-use crate::flat::{Flat, Unit};
+use crate::flat::{Flat, MAX_CALL_DEPTH, Unit};
 use crate::flow::Flow;
 use crate::overflow::Overflow;
 use crate::source::Sources;
@@ -115,11 +116,11 @@ impl Code {
         })
     }
 
-    /// The kernel, then every function that it can call by name.
+    /// The kernel, then the functions that it calls by name, as deep as they are inlined.
     fn with_callees<'a>(&'a self, kernel: Function<'a>) -> Result<Vec<Unit<'a>>, String> {
         let mut seen = foldhash::HashSet::from_iter([kernel.name]);
-        let (mut units, mut pending, mut bytes) = (Vec::new(), vec![kernel], 0);
-        while let Some(function) = pending.pop() {
+        let (mut units, mut pending, mut bytes) = (Vec::new(), VecDeque::from([(kernel, 1)]), 0);
+        while let Some((function, depth)) = pending.pop_front() {
             bytes += function.code().len();
             if bytes > MAX_BYTES {
                 return Err(format!("it has more than {} MiB of PTX", MAX_BYTES >> 20));
@@ -128,8 +129,8 @@ impl Code {
             let mut is_in_call = false;
             for token in &tokens {
                 is_in_call = token.text != ";" && (is_in_call || token.text.starts_with("call"));
-                if is_in_call && seen.insert(token.text) {
-                    pending.extend(self.function(token.text));
+                if is_in_call && depth < MAX_CALL_DEPTH && seen.insert(token.text) {
+                    pending.extend(self.function(token.text).map(|callee| (callee, depth + 1)));
                 }
             }
             units.push(Unit { function, tokens });

@@ -3,13 +3,12 @@
 use foldhash::HashMap;
 
 use super::names::{Frame, Globals, bits_of};
-use super::{Block, Flat, Instruction, Operand, Term, Unit};
+use super::{Block, Flat, Instruction, MAX_CALL_DEPTH, Operand, Term, Unit};
 use crate::source::{Site, Sources};
 use crate::syntax::{Body, Malformed, Signature, Statement, Token};
 
 const MAX_STATEMENTS: usize = 400_000;
 const MAX_BLOCKS: usize = 20_000;
-const MAX_CALL_DEPTH: usize = 24;
 
 /// The driver supplies these, and they write nothing that the kernel reads.
 const HARMLESS_CALLS: [&str; 2] = ["vprintf", "__assertfail"];

@@ -12,6 +12,8 @@ use crate::graph::Builtin;
 use crate::source::Site;
 use crate::syntax::{Function, Signature, Token, has_part, opcode};
 
+pub(crate) const MAX_CALL_DEPTH: usize = 24;
+
 /// A function with the tokens of its body.
 pub(crate) struct Unit<'a> {
     pub function: Function<'a>,
