@@ -73,12 +73,20 @@ pub fn recorder() -> Option<&'static Recorder> {
 
 /// Whether an earlier writer was stopped in the middle of a record. A pipe is never read.
 fn ends_inside_a_line(path: &Path) -> bool {
-    let last_byte = || {
-        let (mut file, mut byte) = (File::open(path)?, [0]);
-        file.seek(SeekFrom::End(-1))?;
-        file.read_exact(&mut byte).map(|()| byte)
+    let open_end = || {
+        let (mut file, mut byte) = (File::open(path).ok()?, [0]);
+        let end = file.seek(SeekFrom::End(-1)).ok()?;
+        file.read_exact(&mut byte).ok()?;
+        (byte != *b"\n").then_some(end)
     };
-    path.is_file() && last_byte().is_ok_and(|byte| byte != *b"\n")
+    // Another process's write shows page by page, so only an end that stays is torn.
+    let stays = |end| {
+        (0..200).all(|_| {
+            std::thread::sleep(std::time::Duration::from_millis(1));
+            open_end() == Some(end)
+        })
+    };
+    path.is_file() && open_end().is_some_and(stays)
 }
 
 impl Recorder {
