@@ -20,12 +20,12 @@ fn shipped() -> Vec<Source> {
     ]
 }
 
-/// The names of the kernel files under `folder`, but for those of tests and benchmarks.
+/// The names of the kernel files under `folder`, but for those of tests, benchmarks and examples.
 fn kernel_files(folder: &Path) -> Vec<String> {
     let entries = std::fs::read_dir(folder).expect("the folder is readable").flatten();
     entries
         .flat_map(|entry| match entry.file_name().to_string_lossy().as_ref() {
-            "tests" | "benches" | "benchmarks" | "target" => Vec::new(),
+            "tests" | "benches" | "benchmarks" | "examples" | "target" => Vec::new(),
             name if name.starts_with('.') => Vec::new(),
             name if name.ends_with(".cu") || name.ends_with(".hip") => vec![name.to_owned()],
             _ if entry.path().is_dir() => kernel_files(&entry.path()),

@@ -7,7 +7,14 @@ use super::{Lines, items};
 use crate::process::{cargo, output};
 
 /// Published only because the others depend on them.
-const INTERNAL: [&str; 4] = ["warpfit-backend", "warpfit-formats", "warpfit-ptx", "warpfit-twin"];
+const INTERNAL: [&str; 6] = [
+    "warpfit-backend",
+    "warpfit-formats",
+    "warpfit-port",
+    "warpfit-ptx",
+    "warpfit-twin",
+    "warpfit-watch",
+];
 
 pub fn list() -> Result<Lines> {
     let metadata = output(cargo().args("metadata --format-version 1 --no-deps".split(' ')))?;
