@@ -123,3 +123,25 @@ fn a_remembered_range_never_hides_a_wrap() {
     }
     assert!(proved > 300, "{proved}");
 }
+
+#[test]
+fn a_negative_index_does_not_pass_through_memory_as_unsigned() {
+    let judge = |load: &str, offset| {
+        let ptx = format!(
+            ".version 8.0 .target sm_90 .entry k(.param .u64 out, .param .u32 offset) {{
+            .reg .b32 %r<4>; .reg .b64 %rd<4>; .shared .b32 slot; ld.param.u64 %rd0, [out];
+            ld.param.u32 %r0, [offset]; mov.u32 %r1, %tid.x; add.s32 %r2, %r0, %r1;
+            st.shared.u32 [slot], %r2; bar.sync 0; {load}
+            cvta.to.global.u64 %rd3, %rd0; add.s64 %rd2, %rd3, %rd1; st.global.u8 [%rd2], 0; }}"
+        );
+        let indices = Code::parse(ptx).unwrap().read("k").unwrap().indices.unwrap();
+        let arguments = &vec![Argument::Other, Argument::Integer(offset)];
+        indices.judge(Sizes { grid: 1.into(), block: 64.into(), arguments })
+    };
+    for load in ["ld.shared.u32 %rd1, [slot];", "ld.shared.u32 %r3, [slot]; cvt.u64.u32 %rd1, %r3;"]
+    {
+        assert_eq!(judge(load, 4), Outcome::Safe);
+        assert_ne!(judge(load, -4), Outcome::Safe);
+    }
+    assert_eq!(judge("ld.shared.s32 %rd1, [slot];", -4), Outcome::Safe);
+}

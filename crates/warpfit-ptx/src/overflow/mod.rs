@@ -18,6 +18,7 @@ mod program;
 mod prove;
 mod query;
 mod range;
+mod relays;
 mod sizes;
 mod skip;
 mod value;

@@ -3,6 +3,7 @@
 use foldhash::{HashMap, HashSet};
 use warpfit_core::reading::Input;
 
+use super::relays::Relays;
 use crate::graph::{Action, Graph, Id, Misfit, Node, Op, Space, UNDEFINED};
 
 /// Marks what a thread loads from its own memory, where unoptimised code keeps struct arguments.
@@ -16,6 +17,8 @@ pub(super) struct Program {
     slots: HashMap<Input, usize>,
     /// For a loop's variable that grows by the same in each turn, the terms of that step.
     pub steps: HashMap<Id, Vec<Id>>,
+    /// What is stored to scratch memory, if an index that is loaded from there is read as unsigned.
+    pub relayed_unsigned: HashSet<Id>,
 }
 
 pub(super) fn is_checked(op: Op) -> bool {
@@ -24,7 +27,12 @@ pub(super) fn is_checked(op: Op) -> bool {
 
 impl Program {
     pub fn of(whole: &Graph) -> Self {
-        let graph = hoisted(whole, &needed(whole));
+        let relays = Relays::of(whole);
+        let graph = hoisted(whole, &needed(whole, &relays.spaces));
+        let stores = graph.accesses(|space, action| {
+            relays.are_unsigned && space.may_be_scratch() && action != Action::Load
+        });
+        let relayed_unsigned = stores.filter_map(|id| graph[id].args.last().copied()).collect();
         let step = |id: Id| {
             let is_fixed = |addends: &Vec<Id>| addends.iter().all(|&own| own < graph[id].args[2]);
             Some((id, graph.addends(id).filter(is_fixed)?))
@@ -52,7 +60,7 @@ impl Program {
                 inputs.push(Input { is_signed: (signed != unsigned).then_some(signed), ..input });
             }
         }
-        Self { graph, inputs, slots, steps }
+        Self { graph, inputs, slots, steps, relayed_unsigned }
     }
 
     /// The position among the inputs of the one that a node names.
@@ -66,7 +74,7 @@ impl Program {
 }
 
 /// The nodes to keep, each with the arguments that it keeps.
-fn needed(graph: &Graph) -> Vec<Option<Vec<Id>>> {
+fn needed(graph: &Graph, relaying_spaces: &[Space]) -> Vec<Option<Vec<Id>>> {
     let all = |id: Id| {
         let Node { op, args, within, .. } = &graph[id];
         let own = if matches!(op, Op::Loaded(..) | Op::Access(..)) { &[] } else { &args[..] };
@@ -92,7 +100,7 @@ fn needed(graph: &Graph) -> Vec<Option<Vec<Id>>> {
     for id in graph.accesses(|space, _| space.may_be_global()) {
         add_sink(id, graph[id].args[1], &mut pending, &mut kept);
     }
-    for space in relaying_spaces(graph) {
+    for &space in relaying_spaces {
         for id in graph.accesses(|own, action| own.overlaps(space) && action != Action::Load) {
             // An access that may be of either kind is kept for its address, with the value added.
             match kept[id].as_mut() {
@@ -112,33 +120,6 @@ fn needed(graph: &Graph) -> Vec<Option<Vec<Id>>> {
         }
     }
     kept
-}
-
-/// The scratch spaces from which something is loaded that a global access depends on.
-fn relaying_spaces(graph: &Graph) -> Vec<Space> {
-    let mut spaces = Vec::new();
-    let global = graph.accesses(|space, _| space.may_be_global());
-    let roots = global.flat_map(|id| graph[id].args[..2].iter().copied().chain(graph[id].within));
-    graph.cone(roots, |id| {
-        match (graph[id].op, graph[id].args.first().map(|&arg| graph[arg].op)) {
-            (Op::Loaded(..), Some(Op::Access(space, _)))
-                if space.may_be_scratch() && !spaces.contains(&space) =>
-            {
-                spaces.push(space);
-                let stores =
-                    graph.accesses(|own, action| own.overlaps(space) && action != Action::Load);
-                stores.map(|store| graph[store].args[2]).collect()
-            }
-            (Op::Loaded(..), _) => Vec::new(),
-            _ => graph[id]
-                .args
-                .iter()
-                .copied()
-                .chain(graph[id].within.filter(|_| graph[id].op == Op::Loop))
-                .collect(),
-        }
-    });
-    spaces
 }
 
 /// The kept nodes, with each pure one moved up to just after the last that it depends on.

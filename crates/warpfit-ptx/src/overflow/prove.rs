@@ -53,7 +53,7 @@ pub(super) fn prove(
 ) -> Proof {
     let (graph, model) = (&program.graph, &Model::of(program, region, fuel));
     let misfits = |id: Id| {
-        allowed(graph[id].op)
+        allowed(program, id)
             .is_some_and(|own| !model.range(&model.forms[graph[id].args[0]]).is_within(own))
     };
     let is_suspect = graph.spread(|id, marks| {
@@ -83,10 +83,11 @@ pub(super) fn prove(
 }
 
 /// The values that a read must stay within.
-fn allowed(op: Op) -> Option<Range> {
-    let Op::Read { int, misfit, .. } = op else { return None };
+fn allowed(program: &Program, id: Id) -> Option<Range> {
+    let Op::Read { int, misfit, .. } = program.graph[id].op else { return None };
     Some(match misfit {
         Misfit::Meant | Misfit::Guessed => return None,
+        Misfit::Doubtful if program.relayed_unsigned.contains(&id) => Range::new(0, int.max()),
         Misfit::Wraps | Misfit::Doubtful => Range::of_type(int),
         Misfit::WrapsUnlessNegative => Range::new(-int.count() / 2, int.max()),
         Misfit::Difference => Range::new(1 - int.count(), int.count() - 1),
@@ -171,9 +172,10 @@ impl Prover<'_> {
             }
             // The value comes from another thread, whose conditions may differ.
             Op::Collective { .. } => args.iter().all(|&arg| self.needs(arg, ANYWHERE, depth)),
-            op => {
+            _ => {
                 args.iter().all(|&arg| self.needs(arg, context, depth))
-                    && allowed(op).is_none_or(|allowed| self.fits(args[0], allowed, context))
+                    && allowed(self.model.program, id)
+                        .is_none_or(|allowed| self.fits(args[0], allowed, context))
             }
         }
     }
