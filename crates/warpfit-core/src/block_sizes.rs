@@ -49,7 +49,9 @@ impl BlockSizes {
 
     /// The size that differs from `threads` by the least factor.
     pub fn nearest(self, threads: u64) -> u64 {
-        let factor = |own: &u64| (*own as f64 / threads.max(1) as f64).ln().abs();
+        // No logarithm, so that a C program links without libm.
+        let wanted = threads.max(1);
+        let factor = |&own: &u64| own.max(wanted) as f64 / own.min(wanted) as f64;
         self.iter().min_by(|a, b| factor(a).total_cmp(&factor(b))).unwrap_or(threads)
     }
 }
