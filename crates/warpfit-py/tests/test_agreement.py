@@ -14,7 +14,7 @@ import warpfit
 
 TESTS = Path(__file__).parent
 BINARY = TESTS.parents[1] / "warpfit-formats/tests/data/nvcc/app.sm_90.cubin"
-FACTS = ["registers", "static_smem", "max_threads", "param_bytes", "arch"]
+FACTS = ["registers", "static_smem", "stack_bytes", "max_threads", "param_bytes", "arch"]
 
 SCRIPT = """
 import kernels, standin, warpfit
