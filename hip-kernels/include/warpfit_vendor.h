@@ -3,9 +3,12 @@
 
 #define WARPFIT_HIP 1
 
+#ifdef WARPFIT_CUDA_ON_AMD
+#define WARPFIT_LANES 32
+#endif
 // ROCm 7 drops the wave size macro; there, gfx9 has 64 lanes and later GPUs default to 32.
 // Later clangs warn even of a test for the macro, so that is nested.
-#if __clang_major__ < 20
+#if !defined(WARPFIT_LANES) && __clang_major__ < 20
 #ifdef __AMDGCN_WAVEFRONT_SIZE__
 #define WARPFIT_LANES __AMDGCN_WAVEFRONT_SIZE__
 #endif

@@ -1,7 +1,7 @@
 // The AMD part of warpfit_matrix.h. Include that, not this.
 #pragma once
 
-#if defined(__gfx90a__) || defined(__gfx942__) || defined(__gfx950__)
+#if (defined(__gfx90a__) || defined(__gfx942__) || defined(__gfx950__)) && WARPFIT_LANES == 64
 #define WARPFIT_MATRIX_UNITS 1
 
 // MFMA: each run of 16 lanes holds four steps along k, and four rows of the product.

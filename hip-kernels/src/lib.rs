@@ -3,6 +3,8 @@
 #![no_std]
 #![forbid(unsafe_code)]
 
+pub mod cuda;
+
 /// Each header's include name and text. The portable headers include them.
 pub const HEADERS: &[(&str, &str)] = &[
     ("warpfit_vendor.h", include_str!("../include/warpfit_vendor.h")),

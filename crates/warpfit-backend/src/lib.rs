@@ -18,6 +18,8 @@ pub mod args;
 #[doc(hidden)]
 pub mod code;
 #[doc(hidden)]
+pub mod cuda_on_amd;
+#[doc(hidden)]
 pub mod doubts;
 #[doc(hidden)]
 pub mod file;

@@ -9,7 +9,7 @@ use crate::{Binary, Error, Result, Source};
 /// The text of `warpfit.h`.
 pub const HEADER: &str = include_str!("../include/warpfit.h");
 
-const PORTABLE_HEADERS: &[(&str, &str)] = &[
+pub(crate) const PORTABLE_HEADERS: &[(&str, &str)] = &[
     ("warpfit.h", HEADER),
     ("warpfit_data.h", include_str!("../include/warpfit_data.h")),
     ("warpfit_matrix.h", include_str!("../include/warpfit_matrix.h")),

@@ -12,6 +12,7 @@ pub struct Source {
     pub(crate) options: Vec<String>,
     pub(crate) instances: Vec<String>,
     pub(crate) twins: Vec<String>,
+    pub(crate) is_cuda: bool,
 }
 
 impl Source {
@@ -25,6 +26,7 @@ impl Source {
             options: Vec::new(),
             instances: Vec::new(),
             twins: Vec::new(),
+            is_cuda: false,
         }
     }
 
@@ -68,6 +70,17 @@ impl Source {
         }
     }
 
+    /// States that the text is CUDA, to run unchanged on AMD: it gets CUDA's headers and warp
+    /// functions, and each 64-lane wave acts as two 32-lane warps. On NVIDIA it changes nothing.
+    ///
+    /// A kernel that cannot work there is [left out](Binary::left_out), and the others still
+    /// load. The compile fails only if none is left.
+    #[must_use]
+    pub fn cuda_on_amd(mut self) -> Self {
+        self.is_cuda = true;
+        self
+    }
+
     /// The name in the compiler's messages.
     pub fn name(&self) -> &str {
         &self.name
@@ -84,7 +97,10 @@ impl Source {
     pub fn inputs(&self) -> impl Iterator<Item = &str> {
         let headers = self.headers.iter().flat_map(|(name, text)| [name, text]);
         let rest = headers.chain(&self.options).chain(&self.instances);
-        std::iter::once(&self.text).chain(rest).map(String::as_str)
+        std::iter::once(&self.text)
+            .chain(rest)
+            .map(String::as_str)
+            .chain(self.is_cuda.then_some("cuda_on_amd"))
     }
 }
 

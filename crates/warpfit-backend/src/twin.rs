@@ -98,43 +98,54 @@ pub fn through_hiprtc(
     reader: &impl CodeObjects,
 ) -> Result<Binary> {
     let mut binary = compile(source)?;
-    let (names, headers): (Vec<String>, Vec<&str>) =
-        source.headers.iter().map(|(name, text)| (name.clone(), text.as_str())).unzip();
     for kernel in &source.twins {
-        let max_threads = reader.max_threads(&binary.code, binary.symbol(kernel))?;
-        let twin = hip::Twin::new(&source.text, &headers, kernel, max_threads);
-        // Only an optimiser can tell which refusals this kernel reaches.
-        let optimised = source.options.iter().filter(|option| *option != "-O0").cloned();
-        let rewritten = Source {
-            text: twin.source().to_owned(),
-            headers: names.iter().cloned().zip(twin.headers().iter().cloned()).collect(),
-            instances: vec![twin.name().to_owned()],
-            options: optimised.chain(twin.options()).collect(),
-            ..source.clone()
-        };
-        let compiled = compile(&rewritten).map_err(|error| match error {
-            Error::Compile { log, .. } => refused(kernel, hip::refusal(&log)),
-            error => error,
-        })?;
-        let is_hiprtcs_own = |symbol: &str| {
-            symbol.starts_with("__hip_cuid") || symbol.contains("__amdgcn_name_expr")
-        };
-        if let Some(variable) = reader
-            .writable_variables(&compiled.code)?
-            .into_iter()
-            .find(|symbol| !is_hiprtcs_own(symbol))
-        {
-            return Err(refused(kernel, Refusal::separate_state(variable)));
-        }
-        binary.twins.push(Twin {
-            kernel: kernel.clone(),
-            symbol: compiled.symbol(twin.name()).to_owned(),
-            code: Some(compiled.code),
-            max_grid: MAX_GRID,
-            untested_compiler: None,
-        });
+        add_hiprtc_twin(&mut binary, source, (kernel, kernel), &compile, reader)?;
     }
     Ok(binary)
+}
+
+/// Adds the twin of a kernel of `binary`: `kernel` is its name there, and `spelling` that in `source`.
+pub(crate) fn add_hiprtc_twin(
+    binary: &mut Binary,
+    source: &Source,
+    (kernel, spelling): (&str, &str),
+    compile: &dyn Fn(&Source) -> Result<Binary>,
+    reader: &impl CodeObjects,
+) -> Result<()> {
+    let (names, headers): (Vec<String>, Vec<&str>) =
+        source.headers.iter().map(|(name, text)| (name.clone(), text.as_str())).unzip();
+    let max_threads = reader.max_threads(&binary.code, binary.symbol(kernel))?;
+    let twin = hip::Twin::new(&source.text, &headers, spelling, max_threads);
+    // Only an optimiser can tell which refusals this kernel reaches.
+    let optimised = source.options.iter().filter(|option| *option != "-O0").cloned();
+    let rewritten = Source {
+        text: twin.source().to_owned(),
+        headers: names.iter().cloned().zip(twin.headers().iter().cloned()).collect(),
+        instances: vec![twin.name().to_owned()],
+        options: optimised.chain(twin.options()).collect(),
+        ..source.clone()
+    };
+    let compiled = compile(&rewritten).map_err(|error| match error {
+        Error::Compile { log, .. } => refused(kernel, hip::refusal(&log)),
+        error => error,
+    })?;
+    let is_hiprtcs_own =
+        |symbol: &str| symbol.starts_with("__hip_cuid") || symbol.contains("__amdgcn_name_expr");
+    if let Some(variable) = reader
+        .writable_variables(&compiled.code)?
+        .into_iter()
+        .find(|symbol| !is_hiprtcs_own(symbol))
+    {
+        return Err(refused(kernel, Refusal::separate_state(variable)));
+    }
+    binary.twins.push(Twin {
+        kernel: kernel.to_owned(),
+        symbol: compiled.symbol(twin.name()).to_owned(),
+        code: Some(compiled.code),
+        max_grid: MAX_GRID,
+        untested_compiler: None,
+    });
+    Ok(())
 }
 
 /// Declares the kernel `name` of a loaded `binary`, followed by its twin if it has one.

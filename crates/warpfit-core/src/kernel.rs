@@ -41,6 +41,9 @@ pub struct Facts {
     pub arch: Option<Arch>,
     /// The warp size that the code was compiled for, where the device offers two.
     pub lanes: Option<u64>,
+    /// The warp size that the source sees, where each of the hardware's warps acts as several.
+    /// Blocks are counted in these, and occupancy in the hardware's.
+    pub logical_lanes: Option<u64>,
     /// Bytes of parameters.
     pub param_bytes: Option<u64>,
     /// Columns of tensor memory that a block allocates.

@@ -41,7 +41,14 @@ pub struct Occupancy {
 /// AMD allocates scalar registers in multiples of this.
 const SCALAR_GRANULE: u64 = 16;
 
-/// The lanes of the kernel's warps on this device.
+/// The lanes of the kernel's warps as its source counts them.
+#[inline]
+pub(crate) fn logical_lanes(limits: &Limits, facts: &Facts) -> u64 {
+    let real = lanes(limits, facts);
+    facts.logical_lanes.map_or(real, |lanes| lanes.clamp(1, real.max(1)))
+}
+
+/// The lanes of the hardware's warps that run the kernel on this device.
 #[inline]
 pub(crate) fn lanes(limits: &Limits, facts: &Facts) -> u64 {
     facts.lanes.map_or(limits.lanes, |lanes| lanes.clamp(1, 1024))

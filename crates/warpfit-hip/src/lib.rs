@@ -33,6 +33,7 @@
 
 mod arg;
 mod checked;
+mod comgr;
 mod context;
 mod event;
 mod function;

@@ -19,6 +19,7 @@ struct Inner {
     handle: Handle,
     context: HipContext,
     kernels: Vec<amd::Kernel>,
+    notes: Vec<amd::Note>,
     /// HIP may go on reading the image, and reads it through aligned pointers.
     _image: Box<[u64]>,
 }
@@ -38,7 +39,14 @@ pub fn load(context: &HipContext, code: &[u8]) -> Result<HipModule> {
     let mut handle = Handle::NULL;
     // SAFETY: the image is whole and outlives the module, and it writes one handle.
     unsafe { call!(&hip, hipModuleLoadData(&mut handle.0, image.as_ptr().cast())) }?;
-    Ok(HipModule(Arc::new(Inner { handle, context: context.clone(), kernels, _image: image })))
+    let notes = amd::read_notes(code);
+    Ok(HipModule(Arc::new(Inner {
+        handle,
+        context: context.clone(),
+        kernels,
+        notes,
+        _image: image,
+    })))
 }
 
 impl HipModule {
@@ -47,7 +55,10 @@ impl HipModule {
     /// # Errors
     /// There is no such kernel. The error lists those that there are.
     pub fn load_function(&self, name: &str) -> Result<HipFunction> {
-        let Inner { handle: module, context, kernels, .. } = &*self.0;
+        let Inner { handle: module, context, kernels, notes, .. } = &*self.0;
+        if let Some(note) = notes.iter().find(|note| note.stops && note.kernel == name) {
+            return Err(Error::invalid(format!("`{name}` was left out: {}", note.text)));
+        }
         let metadata = find(kernels, name)?;
         let symbol = CString::new(name).map_err(|_| no_such_kernel(kernels, name))?;
         let hip = context.bind()?;

@@ -10,11 +10,15 @@
 //! | PTX | [`ptx::Module`] |
 //! | CUDA source | [`cuda::hide_index_ranges`], NVRTC, then [`ptx::Module`] |
 //! | HIP source | [`hip::Twin`], then hiprtc |
+//!
+//! [`halves`] rewrites source for another end: to run CUDA's 32-lane warps on AMD.
 
 #![forbid(unsafe_code)]
 
 pub mod cuda;
+pub mod halves;
 pub mod hip;
+mod lex;
 pub mod ptx;
 mod refusal;
 

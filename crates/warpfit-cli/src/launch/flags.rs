@@ -95,6 +95,9 @@ pub struct Flags {
     /// The warp size that it was compiled for, where the device offers two
     #[arg(long, value_name = "N", help_heading = FACTS)]
     compiled_lanes: Option<Count>,
+    /// The warp size that its source sees: 32 for CUDA source that was compiled for AMD
+    #[arg(long, value_name = "N", help_heading = FACTS)]
+    logical_lanes: Option<Count>,
     /// The size of its parameters
     #[arg(long, value_name = "BYTES", help_heading = FACTS)]
     param_bytes: Option<Count>,
@@ -181,7 +184,7 @@ impl Flags {
             static_smem registers scalar_registers max_threads required_block param_bytes arch blocks_per_sm
             item_per_block_row indexing granule block_rule block_sizes block_axis
             index_width lanes smem_per_warp smem_per_thread max_logical_grid
-            required_cluster compiled_lanes resident_clusters tensor_memory stack_bytes
+            required_cluster compiled_lanes logical_lanes resident_clusters tensor_memory stack_bytes
         }
         macro_rules! copy_typed {
             ($($key:ident)+) => {$(

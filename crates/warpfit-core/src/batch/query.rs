@@ -86,6 +86,8 @@ query! {
     required_cluster: Size,
     /// The warp size that the code was compiled for.
     compiled_lanes: Count,
+    /// The warp size that the source sees: 32 for CUDA source that was compiled for AMD.
+    logical_lanes: Count,
     /// Bytes of parameters.
     param_bytes: Count,
     /// Columns of tensor memory.

@@ -101,13 +101,13 @@ impl Case<'_> {
     /// Warps are spread evenly over the SM's partitions, so the fullest one decides.
     #[inline(always)]
     fn register_faults(&self, threads: u64, registers: u64, report: &mut impl FnMut(Fault)) {
-        let limits = self.limits;
-        let per_warp = u128::from(occupancy::registers_per_warp(limits, self.lanes, registers));
-        let round = self.lanes * limits.partitions_per_sm;
+        let (limits, lanes) = (self.limits, self.real_lanes());
+        let per_warp = u128::from(occupancy::registers_per_warp(limits, lanes, registers));
+        let round = lanes * limits.partitions_per_sm;
         // Comparing in registers × lanes passes nearly every block without a division.
         let padded = u128::from(threads) + u128::from(round);
-        if times(padded, per_warp) > u128::from(limits.registers_per_sm * self.lanes) {
-            let warps = round_up(threads.div_ceil(self.lanes), limits.partitions_per_sm);
+        if times(padded, per_warp) > u128::from(limits.registers_per_sm * lanes) {
+            let warps = round_up(threads.div_ceil(lanes), limits.partitions_per_sm);
             Breach::RegistersPerBlock.if_above(
                 u128::from(warps) * per_warp,
                 limits.registers_per_sm,

@@ -14,6 +14,7 @@ pub(crate) struct Case<'a> {
     pub facts: &'a Facts,
     pub contract: &'a Contract,
     pub request: &'a Request,
+    /// As the source counts them. Registers and occupancy go by [`real_lanes`](Self::real_lanes).
     pub lanes: u64,
     cluster: Option<&'a Dim3>,
 }
@@ -45,9 +46,14 @@ impl<'a> Case<'a> {
             facts,
             contract,
             request,
-            lanes: occupancy::lanes(limits, facts),
+            lanes: occupancy::logical_lanes(limits, facts),
             cluster,
         }
+    }
+
+    #[inline(always)]
+    pub fn real_lanes(&self) -> u64 {
+        occupancy::lanes(self.limits, self.facts)
     }
 
     #[inline(always)]

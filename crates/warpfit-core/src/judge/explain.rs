@@ -209,7 +209,7 @@ impl Case<'_> {
             Breach::LaunchBounds => {
                 let registers = self.facts.registers?;
                 let by_registers =
-                    occupancy::threads_by_registers(self.limits, self.lanes, registers);
+                    occupancy::threads_by_registers(self.limits, self.real_lanes(), registers);
                 (by_registers == saturate(fault.limit))
                     .then(|| format!("that is as many as its {registers} registers a thread allow"))
             }

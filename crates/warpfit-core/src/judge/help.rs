@@ -48,6 +48,11 @@ impl Case<'_> {
             Breach::RequiredBlock(_) => {
                 "launch the block that the kernel was compiled for, or recompile it".to_owned()
             }
+            Breach::Lanes if (fault.requested, fault.limit) == (32, 64) => {
+                "compile its CUDA source with Source::cuda_on_amd (in C++, -include cuda_on_amd.h), \
+                 which runs each wave as two 32-lane warps; or use a variant written for 64 lanes"
+                    .to_owned()
+            }
             Breach::Lanes => format!(
                 "use a variant written for {limit} lanes, or take the warp size from the device"
             ),

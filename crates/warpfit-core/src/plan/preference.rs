@@ -23,7 +23,8 @@ impl Case<'_> {
             None => self.elementwise_threads(axis),
         };
         let in_pow2_warps = |threads: u64| self.lanes << (threads / self.lanes).max(1).ilog2();
-        let target = in_pow2_warps(target.min(largest));
+        // Half a wave would leave the other half idle.
+        let target = in_pow2_warps(target.max(self.real_lanes()).min(largest));
         let resident = |threads: u64| {
             let shape = self.shape(Dim3::ONE.with(axis, threads));
             occupancy::occupancy(self.limits, self.facts, shape.threads, shape.smem)

@@ -27,6 +27,7 @@ pub(crate) fn read_code_object(image: &[u8], bundle_target: Option<&str>) -> Res
         ));
     }
     let mut kernels = Vec::new();
+    let logical_lanes = super::notes::has_half_waves(image).then_some(32);
     for mut note in notes {
         let root = rmpv::decode::read_value_ref_with_max_depth(&mut note, limits::MAX_VALUE_DEPTH)
             .map_err(corrupt)?;
@@ -34,7 +35,7 @@ pub(crate) fn read_code_object(image: &[u8], bundle_target: Option<&str>) -> Res
         let in_header = || super::flags::target(Bytes::new(image, FORMAT));
         let target = target.map_or_else(in_header, |target| Ok(target.to_owned()))?;
         for entry in Map(&root).array("amdhsa.kernels") {
-            kernels.push(read_kernel(Map(entry), &target)?);
+            kernels.push(Kernel { logical_lanes, ..read_kernel(Map(entry), &target)? });
         }
     }
     Ok(kernels)
@@ -98,6 +99,7 @@ fn read_kernel(entry: Map<'_>, target: &str) -> Result<Kernel> {
         name: entry.text(".name").ok_or_else(|| corrupt("a kernel has no name"))?.to_owned(),
         target: target.to_owned(),
         lanes: entry.number(".wavefront_size")?,
+        logical_lanes: None,
         max_threads: entry.number(".max_flat_workgroup_size")?,
         required_block: (!required_block.contains(&0)).then_some(required_block),
         static_lds: entry.number(".group_segment_fixed_size")?,

@@ -3,6 +3,10 @@
 pub(crate) mod bundle;
 mod flags;
 pub(crate) mod metadata;
+mod notes;
+
+#[doc(hidden)]
+pub use notes::{Note, read_notes};
 
 use crate::unpack::Unpacker;
 use crate::{Error, Result};
@@ -17,6 +21,8 @@ pub struct Kernel {
     pub target: String,
     /// Lanes in a wavefront: 32 or 64.
     pub lanes: u32,
+    /// Lanes in a warp as the source sees it, if that was CUDA's and a wavefront acts as two.
+    pub logical_lanes: Option<u32>,
     /// The most threads in a block.
     pub max_threads: u32,
     /// The only block that the kernel may be launched with, if it has one.

@@ -15,6 +15,7 @@ impl Kernel {
         facts.required_cluster = self.cluster.map(dim3);
         facts.stack_bytes = self.stack_bytes.map(u64::from);
         facts.tensor_memory = self.tensor_memory;
+        facts.logical_lanes = self.logical_lanes.map(u64::from);
         facts
     }
 

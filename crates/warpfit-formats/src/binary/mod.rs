@@ -51,6 +51,8 @@ pub struct Kernel {
     pub form: Form,
     /// Lanes in a warp.
     pub lanes: u32,
+    /// Lanes in a warp as the source sees it, where one of the hardware's acts as several.
+    pub logical_lanes: Option<u32>,
     /// Registers (on AMD, vector registers) for each thread.
     pub registers: Option<u32>,
     /// AMD's scalar registers for each wavefront.
@@ -78,6 +80,7 @@ impl Kernel {
             arch: arch.to_owned(),
             form,
             lanes: 32,
+            logical_lanes: None,
             registers: None,
             scalar_registers: None,
             static_smem: 0,
@@ -107,6 +110,7 @@ impl From<amd::Kernel> for Kernel {
             arch: kernel.processor().to_owned(),
             form: Form::CodeObject,
             lanes: kernel.lanes,
+            logical_lanes: kernel.logical_lanes,
             registers: Some(kernel.vgprs),
             scalar_registers: Some(kernel.sgprs),
             static_smem: kernel.static_lds.into(),

@@ -33,6 +33,7 @@ class Keys(TypedDict, total=False):
     required_block: Size
     required_cluster: Size
     compiled_lanes: Count
+    logical_lanes: Count
     param_bytes: Count
     tensor_memory: Count
     stack_bytes: Count

@@ -6,8 +6,8 @@
 
 use std::collections::HashSet;
 
-use super::lex::{through, tokens};
 use super::ranges;
+use crate::lex::{is_identifier, through, tokens};
 
 /// Remembers names from one file to the next.
 #[derive(Default)]
@@ -185,10 +185,6 @@ fn function_body<'t, 'a>(tokens: &'t [&'a str]) -> Option<(usize, &'t [&'a str])
     let open = end + tokens[end..].iter().position(|own| !matches!(*own, "const" | "noexcept"))?;
     let body = &tokens[open..];
     (is_function(name) && body[0] == "{").then(|| (open, &body[..through(body, &["}"])]))
-}
-
-fn is_identifier(token: &str) -> bool {
-    token.starts_with(|c: char| c.is_alphabetic() || c == '_')
 }
 
 /// `flag` in `volatile unsigned* flag = ...`; nothing in a cast or in `asm volatile (...)`.

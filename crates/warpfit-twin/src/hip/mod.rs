@@ -8,7 +8,6 @@
 //! What must be refused is turned into a call that does not compile. The compiler then decides
 //! whether this kernel can reach it.
 
-mod lex;
 mod marks;
 mod ranges;
 

@@ -1,7 +1,7 @@
 //! Finds where a source relies on y or z being below 65,536: it puts the index into a 16-bit type,
 //! or states a bound on it.
 
-use super::lex::through;
+use crate::lex::through;
 
 const NARROW_TYPES: [&str; 6] = ["short", "ushort", "uint16_t", "int16_t", "u16", "i16"];
 

@@ -2,7 +2,7 @@
 //! The compiler reports malformed text, so nothing here fails.
 
 /// The tokens of `source`, each a slice of it. The end of a preprocessor line is a `"\n"`.
-pub(super) fn tokens(source: &str) -> Vec<&str> {
+pub(crate) fn tokens(source: &str) -> Vec<&str> {
     let (mut tokens, mut rest, mut in_directive) = (Vec::new(), source, false);
     while let Some(first) = rest.chars().next() {
         let through = |skip: usize, end: &str| {
@@ -46,7 +46,7 @@ fn literal_length(text: &str, quote: char) -> usize {
 }
 
 /// The length of the shortest start of `tokens` that ends in one of `ends`, outside brackets.
-pub(super) fn through(tokens: &[&str], ends: &[&str]) -> usize {
+pub(crate) fn through(tokens: &[&str], ends: &[&str]) -> usize {
     let mut depth = 0;
     let is_end = |token: &&str| {
         depth += isize::from(matches!(*token, "(" | "[" | "{"))
@@ -54,4 +54,8 @@ pub(super) fn through(tokens: &[&str], ends: &[&str]) -> usize {
         depth < 0 || depth == 0 && ends.contains(token)
     };
     tokens.iter().position(is_end).map_or(tokens.len(), |at| at + 1)
+}
+
+pub(crate) fn is_identifier(token: &str) -> bool {
+    token.starts_with(|c: char| c.is_alphabetic() || c == '_')
 }
