@@ -7,6 +7,7 @@
 #define WARPFIT_LANES 32
 #endif
 // ROCm 7 drops the wave size macro; there, gfx9 has 64 lanes and later GPUs default to 32.
+// With -mwavefrontsize64, define WARPFIT_LANES as 64. Run-time compilation does.
 // Later clangs warn even of a test for the macro, so that is nested.
 #if !defined(WARPFIT_LANES) && __clang_major__ < 20
 #ifdef __AMDGCN_WAVEFRONT_SIZE__

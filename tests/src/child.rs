@@ -11,7 +11,7 @@ const SELECTOR: &str = "WARPFIT_TEST_CHILD";
 const LOADER: &str = "WARPFIT_TEST_LOADER";
 
 /// A command that runs `program`, which may load HIP.
-pub(crate) fn command(program: impl AsRef<OsStr>) -> Command {
+pub fn command(program: impl AsRef<OsStr>) -> Command {
     let Some(loader) = env::var_os(LOADER) else { return Command::new(program) };
     let mut command = Command::new(loader);
     command.arg(program);

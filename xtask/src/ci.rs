@@ -19,7 +19,7 @@ pub fn run_all() -> Result<()> {
     step("test --workspace")?;
     api::Check::default().run()?;
     package::check()?;
-    hip::Test::default().run()?;
+    hip::Test::on_each_release().run()?;
     cpp::test(hip::Test::default())?;
     python::Checks::default().run()
 }

@@ -8,20 +8,27 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 
 use crate::process::{cargo, entries, output, run, workspace};
-use crate::{hipcc, standin, tools};
+use crate::{debian, hipcc, standin, tools};
 
 /// The ignored tests of a file in tests/tests run here if its name starts with one of these.
 const PREFIXES: [&str; 2] = ["hip_", "compile_"];
+
+/// Those of them that never load HIP, and so run once.
+const CUDA_ONLY: [&str; 4] =
+    ["compile_images", "compile_oracles", "compile_reading", "compile_toolkits"];
 
 #[derive(clap::Args, Default)]
 pub struct Test {
     /// Files of tests/tests to run, without .rs [default: all that belong to this task]
     files: Vec<String>,
+    /// Test on HIP 7.2.4 too, from Debian's packages
+    #[arg(long, group = "other")]
+    also_hip7: bool,
     /// Test on the HIP in this folder too: an installation, or unpacked Debian packages
-    #[arg(long, value_name = "FOLDER")]
+    #[arg(long, group = "other", value_name = "FOLDER")]
     also_rocm: Option<PathBuf>,
     /// Leave out the pinned HIP
-    #[arg(long, requires = "also_rocm")]
+    #[arg(long, requires = "other")]
     skip_pinned: bool,
     /// Arguments for the test binaries, such as a test's name or --nocapture
     #[arg(last = true)]
@@ -29,18 +36,30 @@ pub struct Test {
 }
 
 impl Test {
-    pub fn run(self) -> Result<()> {
-        if self.files.is_empty() {
+    /// Everything, on both releases. Debian's suite moves on, which must not fail an old commit.
+    pub fn on_each_release() -> Self {
+        let also_rocm = debian::hip().inspect_err(|why| eprintln!("== HIP 7 is left out: {why:#}"));
+        Self { also_rocm: also_rocm.ok(), ..Self::default() }
+    }
+
+    pub fn run(mut self) -> Result<()> {
+        let other = if self.also_hip7 { Some(debian::hip()?) } else { self.also_rocm.take() };
+        if self.files.is_empty() && !self.skip_pinned {
             // This feature holds our declarations against hip-sys, and must link no HIP library.
             run(cargo().args(["test", "--package=warpfit-hip", "--features=hip-sys", "--lib"]))?;
-            let watch = "test --package=warpfit-cli --test=watch -- --ignored hip::";
-            run(cargo().args(watch.split(' ')).envs(environment()?))?;
+            run(&mut watch_tests("hip::")?)?;
         }
         if !self.skip_pinned {
             run(&mut self.command(&PREFIXES)?)?;
         }
-        let Some(rocm) = &self.also_rocm else { return Ok(()) };
-        run(self.command(&PREFIXES)?.envs(other_release(rocm)?))
+        let Some(rocm) = other else { return Ok(()) };
+        let release = other_release(&rocm)?;
+        if self.files.is_empty() {
+            run(watch_tests("the_same_errors")?.envs(release.clone()))?;
+            self.files = test_files(&PREFIXES)?;
+            self.files.retain(|file| !CUDA_ONLY.contains(&file.as_str()));
+        }
+        run(self.command(&PREFIXES)?.envs(release))
     }
 
     /// Runs the ignored tests of the chosen files, or else of all that start with one of `prefixes`.
@@ -55,6 +74,13 @@ impl Test {
             .envs(environment()?);
         Ok(command)
     }
+}
+
+fn watch_tests(filter: &str) -> Result<Command> {
+    let mut command = cargo();
+    command.args(["test", "--package=warpfit-cli", "--test=watch", "--", "--ignored", filter]);
+    command.envs(environment()?);
+    Ok(command)
 }
 
 /// What takes the place of the pinned HIP in the [`environment`].

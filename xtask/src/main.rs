@@ -3,6 +3,7 @@
 mod api;
 mod ci;
 mod cpp;
+mod debian;
 mod dist;
 mod gpu;
 mod hip;

@@ -62,6 +62,12 @@ impl Output {
     }
 }
 
+/// From ROCm 7 on, no macro tells `warpfit.h` that a Radeon was asked for 64 lanes.
+fn lanes_macro(options: &[String]) -> Option<&'static str> {
+    let last = options.iter().rfind(|option| option.ends_with("wavefrontsize64"))?;
+    (last == "-mwavefrontsize64").then_some("-DWARPFIT_LANES=64")
+}
+
 fn c_strings<'a>(texts: impl Iterator<Item = &'a str>) -> Result<Vec<CString>> {
     texts
         .map(|text| {
@@ -130,8 +136,14 @@ impl Rtc {
         for instance in &instances {
             program.instantiate(instance)?;
         }
-        let status =
-            program.compile(target.options.iter().chain(&source.options).map(String::as_str))?;
+        let status = program.compile(
+            target
+                .options
+                .iter()
+                .chain(&source.options)
+                .map(String::as_str)
+                .chain(lanes_macro(&source.options)),
+        )?;
         let log = program.fetch("ProgramLog")?;
         let log = String::from_utf8_lossy(&log).trim_end_matches(['\0', '\n']).to_owned();
         if let Err(error) = self.check("rtcCompileProgram", status) {

@@ -4,7 +4,7 @@ use std::fs;
 use std::process::Command;
 
 use warpfit_tests::programs::{hipcc, succeed};
-use warpfit_tests::standin;
+use warpfit_tests::{child, standin};
 
 use crate::{Bench, WARPFIT, Watched, data, line};
 
@@ -16,9 +16,12 @@ fn watch_unchanged(bench: &Bench, words: &[&str]) -> Watched {
     };
     let (alone, packets) = run(standin::command(bench.path(words[0]), "mi300x").args(&words[1..]));
     assert!(alone.status.success() && !packets.is_empty(), "{alone:?}");
+    let program = child::command(words[0]);
     let (output, watched_packets) = run(standin::command(WARPFIT, "mi300x")
         .args(["watch", "--report=report.json", "--"])
-        .args(words));
+        .arg(program.get_program())
+        .args(program.get_args())
+        .args(&words[1..]));
     assert_eq!((&output.stdout, watched_packets), (&alone.stdout, packets));
     bench.finish(output)
 }
