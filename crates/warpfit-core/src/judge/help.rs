@@ -29,6 +29,11 @@ impl Case<'_> {
                  or offset indexing"
                     .to_owned()
             }
+            Breach::FlatIndex if self.request.row_len.is_none() && !self.tile_follows_block(Axis::X) => {
+                "slices do not cure the kernel's own index arithmetic: if it computes in 64 bits, \
+                 state the index width u64; if a block takes a row, state the width and the row length"
+                    .to_owned()
+            }
             Breach::FlatIndex => {
                 "slices do not cure the kernel's own index arithmetic: if it computes in 64 bits, \
                  state the index width u64"

@@ -2,7 +2,7 @@
 
 use super::{Breach, Case, Fault, Shape};
 use crate::dim::{AXES, each_axis, saturate, times};
-use crate::{Axis, Dim3, IndexWidth, Indexing, Rule};
+use crate::{Axis, Dim3, IndexWidth, Indexing, Mapping, Rule};
 
 impl Case<'_> {
     /// The rules on the logical grid, which slices do not cure.
@@ -69,7 +69,7 @@ impl Case<'_> {
             }
         }
         if let Some(max_index) = self.twin_max_index() {
-            let threads = times(grid.product(), shape.threads);
+            let threads = times(grid.product(), self.numbered_threads(shape));
             Breach::FlatIndex.if_above(
                 threads.max(self.twin_items(shape, grid)),
                 max_index,
@@ -81,6 +81,14 @@ impl Case<'_> {
     fn twin_max_index(&self) -> Option<u64> {
         let width = self.contract.index_width.unwrap_or(IndexWidth::I32);
         (self.contract.rewritten && self.enforces(Rule::IndexWidth)).then(|| width.max_index())
+    }
+
+    /// The threads of a block that a twin's index counts. Blocks that take whole rows number none
+    /// across the grid, and a stated width is then held to the rows' elements alone.
+    fn numbered_threads(&self, shape: &Shape) -> u128 {
+        let is_per_thread = |axis| matches!(self.mapping(axis), Mapping::PerThread(_));
+        let takes_rows = self.request.row_len.is_some() && !AXES.into_iter().any(is_per_thread);
+        if takes_rows && self.contract.index_width.is_some() { 1 } else { shape.threads }
     }
 
     /// A strided grid only hints at its work. With no width either, that is too little to refuse on.
@@ -103,7 +111,8 @@ impl Case<'_> {
     pub(crate) fn twin_budget(&self, shape: &Shape) -> Option<u64> {
         let max_index = self.twin_max_index()?;
         let items = times(shape.tile.product(), self.row_len().into());
-        let weight = shape.threads.max(if self.guesses_strided_work() { items } else { 0 });
+        let weight =
+            self.numbered_threads(shape).max(if self.guesses_strided_work() { items } else { 0 });
         Some(max_index / saturate(weight).max(1))
     }
 

@@ -44,6 +44,22 @@ fn a_twin_is_held_to_all_its_work() {
         grid=[100000,70000] indexing=stride,offset => index-width: grid.x 100,000 → 119; grid-dim: launches 1 → 2
         ",
     );
+    let guessed = plan("h100 block=256 rewritten grid=[100000,70000] indexing=stride,offset");
+    assert_eq!(list(guessed.warnings.iter().map(|own| own.rule)), "index-width");
+    assert!(guessed.unchecked.contains(&Rule::IndexWidth));
+}
+
+#[test]
+fn a_twin_that_takes_rows_is_held_to_their_elements_and_not_to_its_threads() {
+    assert_rows(
+        |launch| outcome(plan(&format!("mi300x block=1024 rewritten indexing=offset {launch}"))),
+        "
+        items=2^23 row_len=64 index_width=u32 => threads-per-axis: launches 1 → 3
+        items=2^23 row_len=512 index_width=u32 => index-width 4294967296/4294967295
+        items=2^23 row_len=64 => index-width 8589934592/2147483647
+        items=2^23 items_per_block=1 index_width=u32 => index-width 8589934592/4294967295
+        ",
+    );
 }
 
 #[test]

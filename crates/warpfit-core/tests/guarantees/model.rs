@@ -316,7 +316,10 @@ impl Problem {
             _ => self.work(block, axis),
         });
         let items = items.into_iter().fold(row_len, u128::saturating_mul);
-        let flat = grid.product().saturating_mul(block.product()).max(items);
+        let per_thread = AXES.iter().any(|&own| matches!(self.mapping(own), Mapping::PerThread(_)));
+        let takes_rows = self.request.row_len.is_some() && max_index.is_some() && !per_thread;
+        let threads = if takes_rows { 1 } else { block.product() };
+        let flat = grid.product().saturating_mul(threads).max(items);
         require(
             !self.contract().rewritten || flat <= max_index.unwrap_or(i32::MAX as u128),
             "index-width",
