@@ -27,6 +27,8 @@ pub const RANGES: File = data!("ranges.cu");
 pub const THROUGHPUT: File = data!("throughput.cu");
 /// Kernels that must have no twin.
 pub const REFUSED: File = data!("refused.cu");
+/// Kernels that keep 16 bits of their index, and others that only look so.
+pub const NARROWING: File = data!("narrowing.cu");
 
 /// The `extern "C"` kernels of [`EXACT`] that every compiler builds.
 pub const PORTABLE: [&str; 11] = [

@@ -117,8 +117,7 @@ fn what_cannot_be_made_safe_is_refused_with_its_reason() {
                 "{kernel}"
             );
         }
-        // Without optimisation the index goes through the stack, where it is not followed.
-        for kernel in ["assumes", "short_row"].into_iter().filter(|_| option != "-G") {
+        for kernel in ["assumes", "short_row"] {
             let refusal = refusal(&source(kernel), arch);
             assert!(matches!(refusal, TwinRefusal::NarrowIndex { .. }), "{kernel}: {refusal}");
         }
@@ -134,6 +133,24 @@ fn what_cannot_be_made_safe_is_refused_with_its_reason() {
         cubin.twin("harmless"),
         Err(Error::NoTwin { reason: TwinRefusal::NoPtx, .. })
     ));
+}
+
+#[test]
+#[ignore = "needs the compilers"]
+fn a_narrowed_index_is_found_however_it_gets_there() {
+    let kernels =
+        NARROWING.1.lines().filter_map(|own| own.strip_prefix("KERNEL(")?.split_once(')'));
+    let mut wrong = Vec::new();
+    for (kernel, _) in kernels.clone() {
+        for (arch, option) in [("sm_90", "-lineinfo"), ("sm_90", "-G"), ("gfx942", "-O3")] {
+            let is_refused = match compile(&with_twins(NARROWING, [kernel]).option(option), arch) {
+                Err(Error::NoTwin { reason: TwinRefusal::NarrowIndex { .. }, .. }) => true,
+                other => other.map(|_| false).unwrap(),
+            };
+            wrong.extend((is_refused != kernel.starts_with("narrow_")).then_some((kernel, option)));
+        }
+    }
+    assert_eq!((wrong, kernels.count()), (vec![], 16));
 }
 
 #[test]

@@ -56,6 +56,20 @@ pub(crate) fn through(tokens: &[&str], ends: &[&str]) -> usize {
     tokens.iter().position(is_end).map_or(tokens.len(), |at| at + 1)
 }
 
+pub(crate) fn is_function(name: &str) -> bool {
+    is_identifier(name) && !matches!(name, "if" | "while" | "for" | "switch" | "constexpr")
+}
+
 pub(crate) fn is_identifier(token: &str) -> bool {
     token.starts_with(|c: char| c.is_alphabetic() || c == '_')
+}
+
+/// Where the bracket that ends `tokens` opens.
+pub(crate) fn opening(tokens: &[&str]) -> Option<usize> {
+    let mut depth = 0;
+    tokens.iter().rposition(|token| {
+        depth +=
+            isize::from(matches!(*token, ")" | "}")) - isize::from(matches!(*token, "(" | "{"));
+        depth == 0
+    })
 }

@@ -44,6 +44,8 @@ fn marks_a_narrowed_index_and_a_recursion_that_polls() {
     ] {
         assert!(marked(source, &[]).contains("narrows()"), "{source}");
     }
+    let header = "int row() { return hipBlockIdx_y; }";
+    assert!(marked("void k() { short own = min(row(), n); }", &[header]).contains("narrows()"));
     let spin = "void spin(int* f) { if (!atomicOr(f, 0)) spin(f); }";
     assert!(marked(spin, &[]).contains("polls();"));
 }
@@ -59,6 +61,8 @@ fn leaves_other_code_as_it_is() {
         "do { v = atomicOr(p, 1); } while (0);",
         "short v = in[blockIdx.y], w = (short)f(blockIdx.y); unsigned short x = blockIdx.x;",
         "int sum(int n) { __builtin_assume(n < 9); return n ? sum(n - 1) : 0; }",
+        "void k() { int i = blockIdx.y; p[i] = (short)i; float f = i; short s = f; }",
+        "void a() { int i = blockIdx.y; } void b(int i) { short s = i; }",
         "while (i--) asm volatile(\"s_nop 0\");",
         "// while (atomicOr(p, 0));\nconst char* s = R\"x(\" while (atomicOr(p, 0));)x\"; int n = 1'000;",
     ] {
@@ -82,10 +86,11 @@ proptest! {
         words in prop::collection::vec(prop::sample::select(vec![
             "while", "do", "for", "else", "(", ")", "{", "}", ";", ",", "atomicOr(", "atomicCAS(", "volatile", "asm", "x",
             "\"ttmp\"", "\"", "'", "R\"", "\\", "\n", "#", "define", "/*", "é", "break", "return",
+            "short", "blockIdx.y", "=", "[", "]", "<", ">", "& 65535", "typedef", "using", ".", "->", "::", "__assume(",
         ]), 0..24),
     ) {
         let source = words.join(" ");
-        let calls = [" ::warpfit_twin::polls(); ", " ::warpfit_twin::polls(), true", " ::warpfit_twin::polls(), ", "if (::warpfit_twin::assembly(), false) {} else "];
+        let calls = [" ::warpfit_twin::polls(); ", " ::warpfit_twin::polls(), true", " ::warpfit_twin::polls(), ", "if (::warpfit_twin::assembly(), false) {} else ", "* (::warpfit_twin::narrows() + 1) ", " ::warpfit_twin::narrows() + ", " ::warpfit_twin::narrows(), "];
         prop_assert_eq!(calls.iter().fold(marked(&source, &[]), |text, call| text.replace(call, "")), source);
     }
 }

@@ -4,19 +4,23 @@
 //! hiprtc gives no code to analyse, so this reads the source, and errs towards marking. As for
 //! PTX, a compare-and-swap retry and a work queue are let through.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::ranges;
-use crate::lex::{is_identifier, through, tokens};
+use crate::lex::{is_function, is_identifier, opening, through, tokens};
 
 /// Remembers names from one file to the next.
-#[derive(Default)]
 pub(super) struct Marker<'a> {
     /// Volatile variables, and the functions and macros that poll.
     fresh: HashSet<&'a str>,
+    narrowings: HashMap<usize, &'static str>,
 }
 
 impl<'a> Marker<'a> {
+    pub fn of(files: impl Iterator<Item = &'a str>) -> Self {
+        Self { fresh: HashSet::new(), narrowings: ranges::marks(files) }
+    }
+
     /// `source` with a call that does not compile at each such place. Lines keep their numbers.
     pub fn mark(&mut self, source: &'a str) -> String {
         let tokens = tokens(source);
@@ -109,7 +113,7 @@ impl<'a> Marker<'a> {
                     body.windows(2).any(|call| call == [name, "("]) && self.polls(body, body)
                 });
                 (recursion.map(|(open, _)| (at + open + 1, " ::warpfit_twin::polls(); ")))
-                    .or_else(|| ranges::mark_at(tokens, at))
+                    .or_else(|| Some((at, *self.narrowings.get(&name.as_ptr().addr())?)))
             }
         }
     }
@@ -174,10 +178,6 @@ fn moves_on(amount: &[&str], whole: &[&str]) -> bool {
     whole.contains(&"=") && whole.windows(2).any(is_work)
 }
 
-fn is_function(name: &str) -> bool {
-    is_identifier(name) && !matches!(name, "if" | "while" | "for" | "switch" | "constexpr")
-}
-
 /// If `tokens` start with the name in a function's definition: where its body opens, and the body.
 fn function_body<'t, 'a>(tokens: &'t [&'a str]) -> Option<(usize, &'t [&'a str])> {
     let [name, "(", ..] = tokens else { return None };
@@ -196,16 +196,6 @@ fn declared_name<'a>(after_volatile: &[&'a str]) -> Option<&'a str> {
     let is_declared =
         after_volatile.get(length).is_some_and(|next| matches!(*next, "=" | ";" | "," | ")" | "["));
     after_volatile[..length].last().copied().filter(|name| is_declared && is_identifier(name))
-}
-
-/// Where the bracket that ends `tokens` opens.
-fn opening(tokens: &[&str]) -> Option<usize> {
-    let mut depth = 0;
-    tokens.iter().rposition(|token| {
-        depth +=
-            isize::from(matches!(*token, ")" | "}")) - isize::from(matches!(*token, "(" | "{"));
-        depth == 0
-    })
 }
 
 /// Whether `tokens` end in `if (...)` or the like, and not in a cast.

@@ -8,6 +8,7 @@
 //! What must be refused is turned into a call that does not compile. The compiler then decides
 //! whether this kernel can reach it.
 
+mod expression;
 mod marks;
 mod ranges;
 
@@ -25,10 +26,10 @@ impl Twin {
     /// `kernel` names the kernel as C++ does: `scale` or `ops::scale<float>`. `headers` are the
     /// texts that `source` includes. `max_threads` is the launch bound of the compiled kernel.
     pub fn new(source: &str, headers: &[&str], kernel: &str, max_threads: u32) -> Self {
-        let mut marker = marks::Marker::default();
+        let source = source.trim_start_matches('\u{feff}');
+        let mut marker = marks::Marker::of(headers.iter().copied().chain([source]));
         let headers = headers.iter().map(|header| marker.mark(header)).collect();
-        let (prelude, source) =
-            (include_str!("prelude.h"), marker.mark(source.trim_start_matches('\u{feff}')));
+        let (prelude, source) = (include_str!("prelude.h"), marker.mark(source));
         let kernel = kernel.trim().trim_start_matches('&');
         Self {
             source: format!(

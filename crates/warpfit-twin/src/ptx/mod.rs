@@ -19,6 +19,7 @@
 
 mod compiler;
 mod emit;
+mod flow;
 mod loops;
 mod narrowing;
 mod pointers;
