@@ -19,7 +19,7 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
 }
 
 /// Under a loader, the system takes that for the program.
-fn this_program() -> OsString {
+pub(crate) fn this_program() -> OsString {
     let named = env::var_os(LOADER).and_then(|_| env::args_os().next());
     named.unwrap_or_else(|| env::current_exe().expect("the test binary has a path").into())
 }

@@ -8,7 +8,7 @@ use std::{env, fs};
 use serde::Deserialize;
 use tempfile::TempDir;
 
-use crate::child::in_child;
+use crate::child::{in_child, this_program};
 
 const LOG: &str = "PRETEND_CUDA_LOG";
 
@@ -18,8 +18,7 @@ pub struct Driver(TempDir);
 impl Driver {
     /// Finds the library that cargo has built beside this test.
     pub fn install() -> Self {
-        let test = env::current_exe().expect("the test binary has a path");
-        let library = test.with_file_name("libpretend_cuda.so");
+        let library = Path::new(&this_program()).with_file_name("libpretend_cuda.so");
         assert!(library.exists(), "cargo has not built {}", library.display());
         let folder = tempfile::tempdir().expect("a temporary folder");
         for name in ["libcuda.so", "libcuda.so.1"] {

@@ -42,11 +42,25 @@ pub fn caller() -> Option<usize> {
     calls(1).pop()
 }
 
+/// The program's file, which holds `call`. Under `ld.so PROGRAM` the system names the loader.
+fn program(call: usize) -> Option<std::path::PathBuf> {
+    let named = std::env::current_exe().ok()?;
+    if !named.file_name()?.as_bytes().starts_with(b"ld-") {
+        return Some(named);
+    }
+    let maps = fs::read("/proc/self/maps").ok()?;
+    String::from_utf8_lossy(&maps).lines().find_map(|line| {
+        let (start, end) = line.split_once(' ')?.0.split_once('-')?;
+        let range = usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?;
+        range.contains(&call).then_some(line[line.find('/')?..].into())
+    })
+}
+
 pub fn frames() -> Vec<Frame> {
     let frame = |call| {
         let object = Object::holding(call)?;
         let path = match object.path.to_bytes() {
-            [] => std::env::current_exe().ok()?,
+            [] => program(call)?,
             path @ [b'/', ..] => OsStr::from_bytes(path).into(),
             path => fs::canonicalize(OsStr::from_bytes(path)).ok()?,
         };

@@ -44,7 +44,8 @@ fn a_linked_program_sees_the_same_errors() {
     watched.finding("fill", "residency", &at("cooperative"));
     watched.finding("bounded", "empty-grid", &at("node"));
     assert_eq!((watched.status, watched.launches(), watched.errors()), (1, 7, 5));
-    assert!(watched.stdout.starts_with("1\n0\n"), "{}", watched.stdout);
+    let refused = if standin::is_pinned() { "1\n0\n" } else { "9\n0\n" };
+    assert!(watched.stdout.starts_with(refused), "{}", watched.stdout);
     assert_eq!([watched.is_unread(&at("read")), watched.is_unread(&at("unread"))], [false, true]);
 }
 
