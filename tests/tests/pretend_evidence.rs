@@ -3,6 +3,8 @@
 #![cfg(test)]
 #![cfg(target_os = "linux")]
 
+use std::time::Duration;
+
 use warpfit::cuda::FitStream;
 use warpfit::testing::ContractTest;
 use warpfit::tune::{Space, Trial, Tuner};
@@ -44,5 +46,18 @@ fn the_tuner_refuses_a_trial_on_the_callers_own_stream() {
         let error = tuner.tune(&space, trial).unwrap_err().to_string();
         assert!(error.contains("launched nothing on the tuner's `Gpu`"), "{error}");
         assert_eq!((take_launches().len(), tuner.table().entries().count()), (1, 0));
+    });
+}
+
+/// The pretend driver lacks `cuEventElapsedTime_v2`, for want of which cudarc panics.
+#[test]
+fn timing_works_on_a_driver_before_12_8() {
+    pretend::on(|| {
+        let pause = Duration::from_millis(2);
+        let work = || {
+            std::thread::sleep(pause);
+            Ok(())
+        };
+        assert!(Gpu::open(0).unwrap().time(work).unwrap() >= pause);
     });
 }

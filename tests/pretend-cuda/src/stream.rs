@@ -103,7 +103,7 @@ exports! {
         driver.events.get(event).map(drop)
     }
 
-    #[also(cuEventElapsedTime_v2)]
+    // With no `_v2`, as before CUDA 12.8.
     fn cuEventElapsedTime(milliseconds: Out<f32>, start: Handle, end: Handle) {
         let mut recorded = |event| driver.events.get(event)?.ok_or(INVALID_HANDLE);
         milliseconds.set(recorded(end)?.duration_since(recorded(start)?).as_secs_f32() * 1e3)
