@@ -21,6 +21,10 @@ pub fn find_device(name: &str) -> Result<Device, InvalidInput> {
     match Device::named(name) {
         Ok(device) if !is_path => Ok(device),
         Err(unknown) if !is_path && !path.exists() => Err(unknown),
+        // A MIG slice's name has a dot too.
+        Err(unknown) if name.contains(' ') && !path.exists() => {
+            Err(InvalidInput::new(format!("{unknown}; and there is no such file")))
+        }
         _ => {
             let file = File::open(path).map_err(|error| in_file(&error))?;
             let text =

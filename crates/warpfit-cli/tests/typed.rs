@@ -47,6 +47,16 @@ fn flags_take_the_usual_numbers_and_the_contracts_words() {
 }
 
 #[test]
+fn a_device_file_raises_sm_107_to_its_oversized_mode() {
+    let mut device = serde_json::to_value(warpfit::Device::named("sm_107").unwrap()).unwrap();
+    device["limits"]["max_smem_per_block"] = 334_848.into();
+    device["limits"]["smem_per_sm"] = 335_872.into();
+    let launch = "check -d gpu.json --grid 1 --block 128 --smem 327KiB";
+    let (status, text) = run(launch, &[("gpu.json", device)]);
+    assert_eq!(status, 0, "{text}");
+}
+
+#[test]
 fn names_stay_text() {
     let mut device: Value = serde_json::from_str(include_str!("stored/device-v1.json")).unwrap();
     device["name"] = FORGED.into();

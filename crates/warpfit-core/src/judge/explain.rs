@@ -4,7 +4,12 @@ use super::launcher::launcher_overflow;
 use super::{Breach, Case, Fault, Shape};
 use crate::dim::saturate;
 use crate::location::Location;
-use crate::{Axis, Block, Crossing, Device, Dim3, Grouped, RequiredBlock, Violation, occupancy};
+use crate::{
+    Arch, Axis, Block, Crossing, Device, Dim3, Grouped, RequiredBlock, Violation, occupancy,
+};
+
+/// sm_107's second limit on a block's shared memory, for a function that asks for it.
+const OVERSIZED_SMEM: u64 = 334_848;
 
 impl Case<'_> {
     #[cold]
@@ -206,6 +211,16 @@ impl Case<'_> {
                 "some HIP releases wrap this product and run part of the grid, with no error"
                     .to_owned(),
             ),
+            Breach::Smem
+                if self.device.arch().hardware() == Arch::sm(10, 7)
+                    && fault.requested <= OVERSIZED_SMEM.into() =>
+            {
+                Some(format!(
+                    "its oversized mode allows {} bytes, but warpfit neither sets nor sees that \
+                     mode; for a kernel that runs in it, raise the limits in a device file",
+                    Grouped(OVERSIZED_SMEM)
+                ))
+            }
             Breach::LaunchBounds => {
                 let registers = self.facts.registers?;
                 let by_registers =

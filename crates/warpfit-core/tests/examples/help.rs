@@ -27,3 +27,15 @@ fn help_leads_with_the_usual_cure() {
         "index in 64 bits, or give each call at most 2,147,483,136 items"
     );
 }
+
+#[test]
+fn the_second_limit_on_shared_memory_is_named_where_it_would_hold() {
+    assert_rows(
+        |launch| check(launch).violations[0].to_string().contains("oversized mode").to_string(),
+        "
+        sm_107 block=128 smem=334848 => true
+        sm_107 block=128 smem=334849 => false
+        sm_100 block=128 smem=334848 => false
+        ",
+    );
+}
