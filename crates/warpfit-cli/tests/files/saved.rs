@@ -105,6 +105,17 @@ fn other_profilers_traces_give_their_launches() {
 }
 
 #[test]
+fn joined_exports_lose_no_launch() {
+    let first = saved("ncu-gui-export.csv");
+    let second = first.replace("blur", "wide").replace("128", "2048");
+    let joined = pipe(&(first.clone() + &second), "port - --to h100 --json");
+    let all = ["wide: fails threads-per-block block-dim", "sharpen: unknown", "blur: unknown"];
+    assert_eq!(verdicts(&joined), all);
+    let mixed = pipe(&(first + &saved("rocprofv3-static-lds.csv")), "port - --to h100");
+    says(&mixed, "a table of another kind follows");
+}
+
+#[test]
 fn a_torn_record_is_named_and_costs_no_other() {
     let torn = expect("saved/torn-records.jsonl --to mi300x", 2, &["a: fails grid-dim", "c: fits"]);
     says(&torn, "line 2 is torn");
