@@ -115,6 +115,8 @@ pub struct Launch {
     pub cluster: Option<[u32; 3]>,
     /// Whether it was cooperative.
     pub cooperative: bool,
+    /// Whether it was a programmatic dependent launch.
+    pub dependent: bool,
     /// The bytes of each argument, unless it was refused.
     pub arguments: Vec<Vec<u8>>,
     /// The `CUresult`.

@@ -102,3 +102,13 @@ pub unsafe fn capture(stream: Handle, work: impl FnOnce()) -> impl Fn() {
     // SAFETY: the graph is never destroyed.
     move || assert_eq!(unsafe { call!(hipGraphLaunch(ready, stream)) }, 0)
 }
+
+/// Holds the later work of `stream` back for a while, so that a missing wait shows.
+pub fn stall(stream: Handle) {
+    extern "C" fn sleep(_: Handle) {
+        std::thread::sleep(std::time::Duration::from_millis(700));
+    }
+    let (sleep, nothing): (extern "C" fn(Handle), Handle) = (sleep, null_mut());
+    // SAFETY: the function has the type that HIP calls.
+    assert_eq!(unsafe { call!(hipLaunchHostFunc(stream, sleep, nothing)) }, 0);
+}

@@ -155,3 +155,23 @@ fn a_fault_and_a_missing_gpu_come_back_in_the_drivers_words() {
         assert!(matches!(&error, Error::Unavailable(why) if why.contains("NO_DEVICE")), "{error}");
     });
 }
+
+#[test]
+fn only_the_first_slice_of_a_dependent_launch_may_start_early() {
+    pretend::on(|| {
+        let gpu = Gpu::open(0).unwrap().lowered(|limits| limits.max_grid.x = 4).unwrap();
+        let dependent = |parameters: &[&str], contract, request| {
+            let module = gpu.load(ptx("k", parameters, "", "").into_bytes()).unwrap();
+            let kernel = module.declare("k", contract).unwrap().dependent_launch();
+            // SAFETY: the kernel takes nothing but its slice.
+            unsafe { gpu.launch(&kernel, request, &[]) }.unwrap();
+            Vec::from_iter(take_launches().iter().map(|launch| (launch.dependent, launch.cluster)))
+        };
+        let (slice, grid) =
+            (format!("b8 [{}]", size_of::<SliceArg>()), |x| Request::for_grid(x).block(32));
+        let sliced = dependent(&[&slice], Contract::new().offset(Axis::X), grid(10));
+        assert_eq!(sliced, [(true, None), (false, None), (false, None)]);
+        assert_eq!(dependent(&[], Contract::new(), grid(4).cluster(2)), [(true, Some([2, 1, 1]))]);
+        assert_eq!(dependent(&[], Contract::new().cooperative(), grid(4)), [(false, None)]);
+    });
+}

@@ -14,8 +14,8 @@ use crate::{debian, hipcc, standin, tools};
 const PREFIXES: [&str; 2] = ["hip_", "compile_"];
 
 /// Those of them that never load HIP, and so run once.
-const CUDA_ONLY: [&str; 4] =
-    ["compile_images", "compile_oracles", "compile_reading", "compile_toolkits"];
+const CUDA_ONLY: [&str; 5] =
+    ["compile_cudarc", "compile_images", "compile_oracles", "compile_reading", "compile_toolkits"];
 
 #[derive(clap::Args, Default)]
 pub struct Test {

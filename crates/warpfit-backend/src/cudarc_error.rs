@@ -69,13 +69,7 @@ impl From<Error> for DriverError {
         let code = code(&error);
         let says_it_all = matches!(error, Error::Driver { .. }) && code != CUDA_ERROR_UNKNOWN;
         if !says_it_all {
-            if log::log_enabled!(log::Level::Error) {
-                log::error!("{error}");
-            } else {
-                use std::io::Write;
-                // Unlike `eprintln`, this does not panic on a closed stderr.
-                let _ = writeln!(std::io::stderr(), "warpfit: {error}");
-            }
+            crate::doubts::log_error(&error);
         }
         Self(code)
     }

@@ -18,6 +18,7 @@ pub(crate) struct Entry {
     pub kernel: Kernel,
     /// For an automatic twin, what its name has after that of the entry before it.
     pub twin_suffix: Option<String>,
+    pub is_dependent: bool,
     adapt: Option<Adapt>,
     needs: Vec<(&'static str, Predicate)>,
 }
@@ -45,6 +46,7 @@ impl DeclaredKernel {
                 function,
                 kernel,
                 twin_suffix: None,
+                is_dependent: false,
                 adapt: None,
                 needs: Vec::new(),
             }],
@@ -93,6 +95,15 @@ impl DeclaredKernel {
     ) -> Self {
         let holds: Predicate = Arc::new(holds);
         self.with_last(|entry| entry.needs.push((need, holds.clone())))
+    }
+
+    /// Gives the last variant CUDA's programmatic dependent launch: it may start while the kernel
+    /// before it still runs, so it must call `cudaGridDependencySynchronize` before it touches that
+    /// kernel's memory. The launch is an ordinary one on AMD, before sm_90, for a cooperative
+    /// kernel, and for each slice after the first.
+    #[must_use]
+    pub fn dependent_launch(self) -> Self {
+        self.with_last(|entry| entry.is_dependent = true)
     }
 
     /// A kernel and its automatic twin are one variant to their user.

@@ -43,3 +43,15 @@ fn is_new(kernel: &str, warning: &Warning) -> bool {
 pub fn log_unread(kernel: &str, why: &str) {
     log::debug!("`{kernel}`: its indices, strides and lanes are unchecked: {why}");
 }
+
+/// For an error that becomes a bare code: its words go to the log, or to stderr if no logger takes them.
+#[cold]
+pub fn log_error(error: &dyn std::fmt::Display) {
+    if log::log_enabled!(Level::Error) {
+        log::error!("{error}");
+    } else {
+        use std::io::Write;
+        // Unlike `eprintln`, this does not panic on a closed stderr.
+        let _ = writeln!(std::io::stderr(), "warpfit: {error}");
+    }
+}

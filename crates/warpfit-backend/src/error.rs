@@ -110,6 +110,14 @@ impl Error {
 
     #[doc(hidden)]
     #[cold]
+    pub fn captured_buffer() -> Self {
+        Self::invalid(
+            "a graph could outlive this buffer, so it cannot be made, copied or cleared during capture",
+        )
+    }
+
+    #[doc(hidden)]
+    #[cold]
     pub fn io(message: String) -> Self {
         Self::Io { message }
     }

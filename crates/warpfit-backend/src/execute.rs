@@ -66,7 +66,15 @@ impl DeclaredKernel {
             }
             // SAFETY: the stream is of the function's context, the caller vouches for the arguments,
             // and the driver copies them, the slice included, before it returns.
-            match unsafe { entry.function.launch(stream.handle, &launch, &mut params) } {
+            let queued = unsafe {
+                // The next kernel waits only for the last slice, so that must not overtake the others.
+                if entry.is_dependent && launched == 0 && !launch.cooperative {
+                    entry.function.launch_dependent(stream.handle, &launch, &mut params)
+                } else {
+                    entry.function.launch(stream.handle, &launch, &mut params)
+                }
+            };
+            match queued {
                 Ok(()) => {}
                 Err(cause) if launched == 0 => return Err(cause),
                 Err(cause) => {

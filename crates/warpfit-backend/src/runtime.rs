@@ -1,5 +1,6 @@
 //! What a backend provides. The code above it is written once, against these traits.
 
+use std::any::Any;
 use std::borrow::Cow;
 use std::ffi::c_void;
 use std::marker::PhantomData;
@@ -36,6 +37,12 @@ impl<'a> RawArg<'a> {
             size: size_of_val(value),
             borrow: PhantomData,
         }
+    }
+
+    /// The number of its bytes.
+    #[inline]
+    pub fn size(self) -> usize {
+        self.size
     }
 
     /// Its entry in a launch's parameter array, which drivers only read through.
@@ -91,6 +98,20 @@ pub unsafe trait Function: Send + Sync {
         launch: &Launch,
         params: &mut [*mut c_void],
     ) -> Result<()>;
+
+    /// The same for a kernel that waits for the one before it by itself, and so may start early.
+    ///
+    /// # Safety
+    /// As there.
+    unsafe fn launch_dependent(
+        &self,
+        stream: *mut c_void,
+        launch: &Launch,
+        params: &mut [*mut c_void],
+    ) -> Result<()> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.launch(stream, launch, params) }
+    }
 }
 
 /// Loaded code.
@@ -133,6 +154,12 @@ pub unsafe trait Memory: Send + Sync {
     /// # Safety
     /// `source` must be the address of as many bytes, which stay allocated until the copy has run.
     unsafe fn copy_from(&mut self, source: u64) -> Result<()>;
+
+    /// Copies it over other device memory.
+    ///
+    /// # Safety
+    /// As there, for `target`.
+    unsafe fn copy_to(&self, target: u64) -> Result<()>;
 }
 
 /// One GPU with one stream.
@@ -146,6 +173,9 @@ pub unsafe trait Runtime: Send + Sync {
 
     /// The stream, which lives as long as the runtime.
     fn stream(&self) -> RawStream;
+
+    /// The same stream, as the backend's users know it.
+    fn native(&self) -> &dyn Any;
 
     /// Compiles for the device.
     fn compile(&self, source: &Source) -> Result<Binary>;

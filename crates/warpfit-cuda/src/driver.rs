@@ -50,6 +50,10 @@ impl LaunchAttribute {
     pub fn cluster(blocks: Dim3) -> Self {
         Self::new(4, narrow(blocks))
     }
+
+    pub fn programmatic_stream_serialization() -> Self {
+        Self::new(6, [1, 0, 0])
+    }
 }
 
 /// `CUdevResource`, with room for what later versions add.

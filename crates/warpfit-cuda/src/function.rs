@@ -119,31 +119,41 @@ impl Queried {
         Ok(())
     }
 
-    /// Calls `call` with a launch that has a cluster.
-    fn with_cluster<T>(
-        launch: Shape,
+    /// A launch that needs `attributes`.
+    ///
+    /// # Safety
+    /// As [`Function::launch`], and the context must be current.
+    unsafe fn launch_with(
+        &self,
+        attributes: &[LaunchAttribute],
         stream: Handle,
-        cooperative: bool,
-        call: impl FnOnce(&LaunchConfig) -> T,
-    ) -> T {
-        let attributes = [LaunchAttribute::cluster(launch.cluster), LaunchAttribute::cooperative()];
-        call(&LaunchConfig {
-            grid: narrow(launch.grid),
-            block: narrow(launch.block),
-            smem: launch.smem as u32,
-            stream,
-            attributes: attributes.as_ptr(),
-            attribute_count: 1 + u32::from(cooperative),
-        })
+        launch: &Launch,
+        params: *mut Handle,
+    ) -> Result<()> {
+        let call = self.driver.cuLaunchKernelEx.ok_or_else(no_clusters)?;
+        let config = config(launch.grid, launch.block, launch.smem, stream, attributes);
+        // SAFETY: the config and its attributes live through the call. The caller vouches for the rest.
+        let code = unsafe { call(&config, self.handle(), params, ptr::null_mut()) };
+        self.driver.check("cuLaunchKernelEx", code)
     }
 }
 
-#[derive(Clone, Copy)]
-struct Shape {
+/// It points to `attributes`.
+fn config(
     grid: Dim3,
     block: Dim3,
     smem: u64,
-    cluster: Dim3,
+    stream: Handle,
+    attributes: &[LaunchAttribute],
+) -> LaunchConfig {
+    LaunchConfig {
+        grid: narrow(grid),
+        block: narrow(block),
+        smem: smem as u32,
+        stream,
+        attributes: attributes.as_ptr(),
+        attribute_count: attributes.len() as u32,
+    }
 }
 
 fn no_clusters() -> Error {
@@ -199,11 +209,10 @@ unsafe impl Function for Queried {
         let mut facts = self.kernel.facts().blocks_per_sm(count.cast_unsigned().into());
         if let Some(cluster) = cluster {
             let query = driver.cuOccupancyMaxActiveClusters.ok_or_else(no_clusters)?;
-            let shape = Shape { grid: cluster, block, smem, cluster };
+            let attributes = [LaunchAttribute::cluster(cluster)];
+            let config = config(cluster, block, smem, ptr::null_mut(), &attributes);
             // SAFETY: as above, and the config and its attributes live through the call.
-            let code = Self::with_cluster(shape, ptr::null_mut(), false, |config| unsafe {
-                query(&raw mut count, self.handle(), config)
-            });
+            let code = unsafe { query(&raw mut count, self.handle(), &config) };
             driver.check("cuOccupancyMaxActiveClusters", code)?;
             facts.resident_clusters = Some(count.cast_unsigned().into());
         }
@@ -213,6 +222,24 @@ unsafe impl Function for Queried {
     #[inline]
     fn prepare(&self, smem: u64) -> Result<()> {
         if smem <= self.opted_in.load(Ordering::Acquire) { Ok(()) } else { self.opt_in() }
+    }
+
+    unsafe fn launch_dependent(
+        &self,
+        stream: *mut c_void,
+        launch: &Launch,
+        params: &mut [*mut c_void],
+    ) -> Result<()> {
+        if self.planner.device().arch().version() < (9, 0) {
+            // SAFETY: the caller's promise is the same.
+            return unsafe { self.launch(stream, launch, params) };
+        }
+        self.bind()?;
+        let cluster = LaunchAttribute::cluster(launch.cluster.unwrap_or(Dim3::ONE));
+        let all = [LaunchAttribute::programmatic_stream_serialization(), cluster];
+        let attributes = &all[..1 + usize::from(launch.cluster.is_some())];
+        // SAFETY: the context is current, and the caller's promise is the same.
+        unsafe { self.launch_with(attributes, stream, launch, params.as_mut_ptr()) }
     }
 
     unsafe fn launch(
@@ -229,13 +256,13 @@ unsafe impl Function for Queried {
         // stream and the parameters, and a config lives through its call.
         unsafe {
             if let Some(cluster) = launch.cluster {
-                let call = driver.cuLaunchKernelEx.ok_or_else(no_clusters)?;
-                let shape =
-                    Shape { grid: launch.grid, block: launch.block, smem: launch.smem, cluster };
-                let code = Self::with_cluster(shape, stream, launch.cooperative, |config| {
-                    call(config, function, params, ptr::null_mut())
-                });
-                driver.check("cuLaunchKernelEx", code)
+                let all = [LaunchAttribute::cluster(cluster), LaunchAttribute::cooperative()];
+                self.launch_with(
+                    &all[..1 + usize::from(launch.cooperative)],
+                    stream,
+                    launch,
+                    params,
+                )
             } else if launch.cooperative {
                 let code = (driver.cuLaunchCooperativeKernel)(
                     function, gx, gy, gz, bx, by, bz, smem, stream, params,

@@ -30,6 +30,7 @@ mod device;
 mod driver;
 mod function;
 mod loaded;
+mod memory;
 mod nvrtc;
 mod owner;
 mod planned;
@@ -46,7 +47,7 @@ pub use device::{context, device, device_count};
 pub use nvrtc::{compile, load};
 pub use planned::{Arg, PlanBuilder};
 #[doc(hidden)]
-pub use runtime::open;
+pub use runtime::{adopt, open};
 pub use stream::FitStream;
 pub use twin::TwinModule;
 pub use warpfit_backend::{Binary, DeclaredKernel, Error, Result, Source, TwinRefusal};

@@ -90,6 +90,13 @@ impl<'a> PlanBuilder<'a> {
     /// Appends an argument. Leave out the slice of an offset kernel: each launch gets its own.
     #[inline]
     pub fn arg<Kind>(mut self, arg: impl Arg<'a, Kind>) -> Self {
+        self.push(arg);
+        self
+    }
+
+    /// As [`arg`](Self::arg), through a reference.
+    #[inline]
+    pub fn push<Kind>(&mut self, arg: impl Arg<'a, Kind>) -> &mut Self {
         self.args.push(arg.hold(self.stream));
         self
     }

@@ -1,15 +1,17 @@
 //! An NVIDIA GPU behind the traits that `warpfit::Gpu` is written against.
 
+use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
-use cudarc::driver::{CudaContext, CudaModule, CudaSlice, CudaStream, DevicePtr, result, sys};
-use warpfit_backend::runtime::{Function, Memory, Module, RawStream, Runtime, check_copy};
+use cudarc::driver::{CudaContext, CudaModule, CudaStream, sys};
+use warpfit_backend::runtime::{Function, Memory, Module, RawStream, Runtime};
 use warpfit_backend::{Binary, Error, Result, Source};
 use warpfit_core::LaunchPlanner;
 
 use crate::driver::{Driver, During};
 use crate::function::Queried;
+use crate::memory::{Allocation, is_capturing};
 
 struct Cuda {
     stream: Arc<CudaStream>,
@@ -19,13 +21,23 @@ struct Cuda {
 /// A GPU's primary context, with a stream of its own.
 pub fn open(ordinal: usize) -> Result<Arc<dyn Runtime>> {
     let context = crate::context(ordinal)?;
-    // SAFETY: this handle to the context gets one stream, so there is nothing to order by events.
+    // SAFETY: this handle to the context has no work yet. Tracking would wait here for that of all others.
     unsafe { context.disable_event_tracking() };
     let stream = context.new_stream().during("cuStreamCreate")?;
-    Ok(Arc::new(Cuda { planner: crate::device::planner(&context)?, stream }))
+    // SAFETY: nothing has been allocated. The caller may ask for the stream, and make more.
+    unsafe { context.enable_event_tracking() };
+    adopt(&stream)
 }
 
-// SAFETY: it owns its stream, and allocates on it.
+/// A GPU on the caller's stream.
+pub fn adopt(stream: &Arc<CudaStream>) -> Result<Arc<dyn Runtime>> {
+    Ok(Arc::new(Cuda {
+        planner: crate::device::planner(stream.context())?,
+        stream: stream.clone(),
+    }))
+}
+
+// SAFETY: it keeps its stream, and allocates on it.
 unsafe impl Runtime for Cuda {
     fn planner(&self) -> &LaunchPlanner {
         &self.planner
@@ -33,6 +45,10 @@ unsafe impl Runtime for Cuda {
 
     fn stream(&self) -> RawStream {
         crate::planned::raw_stream(&self.stream)
+    }
+
+    fn native(&self) -> &dyn Any {
+        &self.stream
     }
 
     fn compile(&self, source: &Source) -> Result<Binary> {
@@ -45,9 +61,7 @@ unsafe impl Runtime for Cuda {
     }
 
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Memory>> {
-        // SAFETY: any bytes are a valid `u8`, and they are never read as Rust values before a copy.
-        let slice = unsafe { self.stream.alloc::<u8>(bytes) }.during("cuMemAlloc")?;
-        Ok(Box::new(Allocation(slice)))
+        Ok(Box::new(Allocation::new(&self.stream, bytes)?))
     }
 
     fn time(&self, work: &mut dyn FnMut() -> Result<()>) -> Result<Duration> {
@@ -78,8 +92,7 @@ unsafe impl Runtime for Cuda {
     }
 
     fn is_capturing(&self) -> Result<bool> {
-        let status = self.stream.capture_status().during("cuStreamIsCapturing")?;
-        Ok(status != sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
+        is_capturing(&self.stream)
     }
 }
 
@@ -108,48 +121,5 @@ pub(crate) fn find_function(
     match module.load_function(symbol) {
         Err(error) if error.0 == sys::CUresult::CUDA_ERROR_NOT_FOUND => Err(missing()),
         function => Ok(Arc::new(Queried::new(context, &function.during("cuModuleGetFunction")?)?)),
-    }
-}
-
-struct Allocation(CudaSlice<u8>);
-
-// SAFETY: cudarc frees a slice in the order of its stream, and the copies are checked and waited for.
-unsafe impl Memory for Allocation {
-    fn address(&self) -> u64 {
-        self.0.device_ptr(self.0.stream()).0
-    }
-
-    fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        check_copy(0, bytes.len(), self.0.len())?;
-        let stream = self.0.stream().clone();
-        stream.memcpy_htod(bytes, &mut self.0).during("cuMemcpyHtoDAsync")?;
-        stream.synchronize().during("cuStreamSynchronize")
-    }
-
-    fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
-        check_copy(offset, bytes.len(), self.0.len())?;
-        let stream = self.0.stream();
-        stream
-            .memcpy_dtoh(&self.0.slice(offset..offset + bytes.len()), bytes)
-            .during("cuMemcpyDtoHAsync")?;
-        stream.synchronize().during("cuStreamSynchronize")
-    }
-
-    fn zero(&mut self) -> Result<()> {
-        self.0.stream().clone().memset_zeros(&mut self.0).during("cuMemsetD8Async")
-    }
-
-    unsafe fn copy_from(&mut self, source: u64) -> Result<()> {
-        self.0.context().bind_to_thread().during("cuCtxSetCurrent")?;
-        // SAFETY: the target is this allocation, and the caller vouches for the source.
-        unsafe {
-            result::memcpy_dtod_async(
-                self.address(),
-                source,
-                self.0.len(),
-                self.0.stream().cu_stream(),
-            )
-        }
-        .during("cuMemcpyDtoDAsync")
     }
 }

@@ -4,9 +4,11 @@ use std::panic::Location;
 
 use warpfit_backend::passed::{self, Key, Shape};
 use warpfit_backend::runtime::{Function, RawArg, narrow};
+use warpfit_backend::wrap::Site;
 use warpfit_backend::{args, values, wrap};
 use warpfit_core::{Contract, Launch, Request, Rule, RuleSet};
 
+use crate::function::Loaded;
 use crate::{Arg, HipFunction, HipStream, Result};
 
 /// The shape of one launch, with the fields of cudarc's type of this name.
@@ -21,6 +23,16 @@ pub struct LaunchConfig {
 }
 
 impl LaunchConfig {
+    /// One thread for each of `n` items, in blocks of 1,024.
+    pub fn for_num_elems(n: u32) -> Self {
+        const THREADS: u32 = 1024;
+        Self {
+            grid_dim: (n.div_ceil(THREADS), 1, 1),
+            block_dim: (THREADS, 1, 1),
+            shared_mem_bytes: 0,
+        }
+    }
+
     /// Every size of a planned launch fits `u32`.
     #[inline]
     pub(crate) fn of(launch: &Launch) -> Self {
@@ -133,16 +145,32 @@ impl<'a> FitBuilder<'a> {
         if let Some(sizes) = function.param_sizes() {
             args::check(function.kernel().name(), sizes, self.args.iter().copied())?;
         }
-        let (key, shape) = (Key::new([function.serial, 0, 0, 0]), config.shape());
-        if cooperative || !passed::covers(&key, shape, &values::none) {
-            let site = Location::caller();
-            if !wrap::check(function, shape, &values::none, self.allowed, cooperative, site)? {
-                return Ok(());
-            }
-            passed::remember(function, key, shape);
+        if !function.admit(config, self.allowed, cooperative, Location::caller())? {
+            return Ok(());
         }
         let mut params: Vec<_> = self.args.iter().map(|arg| arg.pointer()).collect();
         // SAFETY: the stream is borrowed and on the function's GPU. The caller vouches for the rest.
         unsafe { function.enqueue(self.stream.as_raw(), config, cooperative, &mut params) }
+    }
+}
+
+impl Loaded {
+    /// Checks a launch as written. Returns whether there is anything to launch.
+    #[inline]
+    pub fn admit(
+        &self,
+        config: LaunchConfig,
+        allowed: RuleSet,
+        cooperative: bool,
+        site: Site,
+    ) -> Result<bool> {
+        let (key, shape) = (Key::new([self.serial, 0, 0, 0]), config.shape());
+        if cooperative || !passed::covers(&key, shape, &values::none) {
+            if !wrap::check(self, shape, &values::none, allowed, cooperative, site)? {
+                return Ok(false);
+            }
+            passed::remember(self, key, shape);
+        }
+        Ok(true)
     }
 }

@@ -26,11 +26,11 @@ pub(crate) struct Loaded {
     /// Unlike the handle, it is never reused.
     pub serial: u64,
     handle: Handle,
-    context: HipContext,
+    pub context: HipContext,
     kernel: Kernel,
     param_sizes: Option<Vec<usize>>,
     /// Keeps the code loaded, unless the handle is another binding's.
-    _module: Option<HipModule>,
+    module: Option<HipModule>,
 }
 
 impl HipFunction {
@@ -129,7 +129,7 @@ impl HipFunction {
         let context = context.clone();
         static COUNT: AtomicU64 = AtomicU64::new(0);
         let serial = COUNT.fetch_add(1, Ordering::Relaxed);
-        Self(Arc::new(Loaded { serial, handle, context, kernel, param_sizes, _module: module }))
+        Self(Arc::new(Loaded { serial, handle, context, kernel, param_sizes, module }))
     }
 
     /// Its name and facts, with an empty contract.
@@ -163,6 +163,9 @@ impl Loaded {
         params: &mut [*mut c_void],
     ) -> Result<()> {
         let hip = self.context.bind()?;
+        if let Some(module) = &self.module {
+            crate::capture::keep_module(&hip, Handle(stream), module)?;
+        }
         let LaunchConfig { grid_dim: (gx, gy, gz), block_dim: (bx, by, bz), .. } = config;
         let (f, smem, params) = (self.handle.0, config.shared_mem_bytes, params.as_mut_ptr());
         // SAFETY: the function is loaded and its device is current. The caller vouches for the rest.

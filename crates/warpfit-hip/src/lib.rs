@@ -30,11 +30,15 @@
 //! ```
 //!
 //! [`HipStream::from_raw`] and [`HipFunction::from_raw`] take the handles of another binding.
+//! A program that was written for cudarc moves here through [`cudarc`].
 
 mod arg;
+mod block;
+mod capture;
 mod checked;
 mod comgr;
 mod context;
+pub mod cudarc;
 mod event;
 mod function;
 mod hiprtc;
@@ -42,6 +46,7 @@ mod hiprtc;
 mod interop;
 mod memory;
 mod module;
+mod order;
 mod planned;
 mod query;
 mod runtime;
@@ -53,6 +58,7 @@ mod twin;
 pub use arg::Arg;
 pub use checked::{FitBuilder, LaunchConfig, request};
 pub use context::{HipContext, context, device, device_count};
+pub use cudarc::FitStream;
 pub use event::HipEvent;
 pub use function::HipFunction;
 pub use hiprtc::compile;
@@ -60,7 +66,7 @@ pub use memory::HipSlice;
 pub use module::{HipModule, load};
 pub use planned::PlanBuilder;
 #[doc(hidden)]
-pub use runtime::open;
+pub use runtime::{adopt, adopt_own, open};
 pub use stream::HipStream;
 pub use twin::TwinModule;
 pub use warpfit_backend::{Binary, DeclaredKernel, Error, Result, Source, TwinRefusal};

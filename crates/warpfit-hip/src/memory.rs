@@ -5,6 +5,8 @@ use std::marker::PhantomData;
 
 use bytemuck::Pod;
 
+use crate::block::bytes_of;
+use crate::capture::{self, Queue};
 use crate::sys::{Handle, Hip, call};
 use crate::{Error, HipContext, HipStream, Result};
 
@@ -33,6 +35,11 @@ impl<T> HipSlice<T> {
         self.pointer.0
     }
 
+    /// The number of the GPU that it is on.
+    pub fn ordinal(&self) -> usize {
+        self.context.ordinal()
+    }
+
     fn bytes(&self) -> usize {
         self.len * size_of::<T>()
     }
@@ -48,8 +55,12 @@ impl<T> HipSlice<T> {
 impl<T> Drop for HipSlice<T> {
     fn drop(&mut self) {
         if self.bytes() > 0 {
-            // SAFETY: we own the allocation, and HIP waits for the work that may use it.
-            self.context.release(|hip| unsafe { call!(hip, hipFree(self.as_raw())) });
+            let (pointer, context) = (self.pointer, self.context.clone());
+            capture::outside(move || {
+                let pointer = &pointer;
+                // SAFETY: we own the allocation, and HIP waits for the work that may use it.
+                context.release(|hip| unsafe { call!(hip, hipFree(pointer.0)) });
+            });
         }
     }
 }
@@ -77,7 +88,7 @@ impl HipStream {
     pub fn memset_zeros<T: Pod>(&self, slice: &mut HipSlice<T>) -> Result<()> {
         let (to, bytes) = (self.reach(slice)?, slice.bytes());
         // SAFETY: the allocation has that size, and zero is a value of a `Pod` type.
-        self.queue(bytes, |hip| unsafe {
+        self.submit(bytes, |hip| unsafe {
             call!(hip, hipMemsetD8Async(to, 0, bytes, self.as_raw()))
         })
     }
@@ -100,18 +111,14 @@ impl HipStream {
     pub fn memcpy_dtod<T: Pod>(&self, from: &HipSlice<T>, to: &mut HipSlice<T>) -> Result<()> {
         to.require_len(from.len())?;
         // SAFETY: the allocation is as long, and freeing it waits for the copy.
-        unsafe { self.copy(self.reach(from)?, to) }
+        unsafe { self.copy(self.reach(from)?, self.reach(to)?, to.bytes()) }
     }
 
     /// The caller writes every item before anyone can read it.
     pub(crate) fn alloc<T>(&self, len: usize) -> Result<HipSlice<T>> {
-        // HIP rounds a size up, which would wrap near the top of the range.
-        let layout = std::alloc::Layout::array::<T>(len)
-            .map_err(|_| Error::invalid(format!("{len} items do not fit in memory")))?;
-        let mut pointer = Handle::NULL;
-        let bytes = layout.size();
+        let (bytes, mut pointer) = (bytes_of::<T>(len)?, Handle::NULL);
         // SAFETY: it writes one pointer.
-        self.queue(bytes, |hip| unsafe { call!(hip, hipMalloc(&mut pointer.0, bytes)) })?;
+        self.submit(bytes, |hip| unsafe { call!(hip, hipMalloc(&mut pointer.0, bytes)) })?;
         Ok(HipSlice { pointer, len, context: self.context().clone(), item: PhantomData })
     }
 
@@ -120,7 +127,7 @@ impl HipStream {
     pub(crate) unsafe fn write(&self, to: *mut c_void, from: &[u8]) -> Result<()> {
         let (bytes, from) = (from.len(), from.as_ptr().cast_mut().cast());
         // SAFETY: it only reads `from`, and the caller vouches for `to`.
-        self.queue_and_wait(bytes, |hip| unsafe {
+        self.submit_and_wait(bytes, |hip| unsafe {
             call!(hip, hipMemcpyHtoDAsync(to, from, bytes, self.as_raw()))
         })
     }
@@ -130,17 +137,21 @@ impl HipStream {
     pub(crate) unsafe fn read(&self, from: *mut c_void, to: &mut [u8]) -> Result<()> {
         let (bytes, to) = (to.len(), to.as_mut_ptr().cast());
         // SAFETY: `to` is borrowed until the copy is over, and the caller vouches for `from`.
-        self.queue_and_wait(bytes, |hip| unsafe {
+        self.submit_and_wait(bytes, |hip| unsafe {
             call!(hip, hipMemcpyDtoHAsync(to, from, bytes, self.as_raw()))
         })
     }
 
     /// # Safety
-    /// `from` must be device memory as long as `to`, and stay so until the copy has run.
-    pub(crate) unsafe fn copy<T>(&self, from: *mut c_void, to: &mut HipSlice<T>) -> Result<()> {
-        let (bytes, to) = (to.bytes(), self.reach(to)?);
-        // SAFETY: `to` has that size, and the caller vouches for `from`.
-        self.queue(bytes, |hip| unsafe {
+    /// Both must be device memory of that size, and stay so until the copy has run.
+    pub(crate) unsafe fn copy(
+        &self,
+        from: *mut c_void,
+        to: *mut c_void,
+        bytes: usize,
+    ) -> Result<()> {
+        // SAFETY: the caller vouches for both.
+        self.submit(bytes, |hip| unsafe {
             call!(hip, hipMemcpyDtoDAsync(to, from, bytes, self.as_raw()))
         })
     }
@@ -151,16 +162,29 @@ impl HipStream {
     }
 
     /// Makes a call about this many bytes, unless there are none.
-    fn queue(&self, bytes: usize, call: impl FnOnce(&Hip) -> Result<()>) -> Result<()> {
-        if bytes == 0 { Ok(()) } else { call(&*self.context().bind()?) }
+    fn submit(&self, bytes: usize, call: impl FnOnce(&Hip) -> Result<()>) -> Result<()> {
+        let queue = self.queue()?;
+        if queue.is_captured()? {
+            return Err(Error::captured_buffer());
+        }
+        if bytes == 0 { Ok(()) } else { call(&queue.hip) }
     }
 
+    fn submit_and_wait(&self, bytes: usize, copy: impl FnOnce(&Hip) -> Result<()>) -> Result<()> {
+        self.queue()?.copy_and_wait(|hip| if bytes == 0 { Ok(()) } else { copy(hip) })
+    }
+}
+
+impl Queue<'_> {
     /// For a copy that borrows host memory, and so must be over before the borrow is.
-    fn queue_and_wait(&self, bytes: usize, copy: impl FnOnce(&Hip) -> Result<()>) -> Result<()> {
-        if self.is_capturing()? {
-            return Err(Error::invalid("a copy to or from the host cannot be captured in a graph"));
+    pub fn copy_and_wait(&self, copy: impl FnOnce(&Hip) -> Result<()>) -> Result<()> {
+        if self.stream.is_capturing()? {
+            return Err(Error::invalid(
+                "a copy to or from the host cannot be captured in a graph, unless its memory is pinned",
+            ));
         }
-        self.queue(bytes, copy)?;
-        self.synchronize()
+        copy(&self.hip)?;
+        // SAFETY: the handle is live.
+        unsafe { call!(&self.hip, hipStreamSynchronize(self.stream.as_raw())) }
     }
 }

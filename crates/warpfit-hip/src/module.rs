@@ -21,7 +21,7 @@ struct Inner {
     kernels: Vec<amd::Kernel>,
     notes: Vec<amd::Note>,
     /// HIP may go on reading the image, and reads it through aligned pointers.
-    _image: Box<[u64]>,
+    image: Box<[u64]>,
 }
 
 /// Loads a code object or a HIP bundle: from [`compile`](crate::compile), `hipcc --genco` or an
@@ -40,13 +40,7 @@ pub fn load(context: &HipContext, code: &[u8]) -> Result<HipModule> {
     // SAFETY: the image is whole and outlives the module, and it writes one handle.
     unsafe { call!(&hip, hipModuleLoadData(&mut handle.0, image.as_ptr().cast())) }?;
     let notes = amd::read_notes(code);
-    Ok(HipModule(Arc::new(Inner {
-        handle,
-        context: context.clone(),
-        kernels,
-        notes,
-        _image: image,
-    })))
+    Ok(HipModule(Arc::new(Inner { handle, context: context.clone(), kernels, notes, image })))
 }
 
 impl HipModule {
@@ -86,10 +80,14 @@ fn no_such_kernel(kernels: &[amd::Kernel], name: &str) -> Error {
 
 impl Drop for Inner {
     fn drop(&mut self) {
-        // SAFETY: we own the handle and no function of it is left, and its launches end first.
-        self.context.release(|hip| unsafe {
-            call!(hip, hipDeviceSynchronize())?;
-            call!(hip, hipModuleUnload(self.handle.0))
+        let owned = (self.handle, self.context.clone(), std::mem::take(&mut self.image));
+        crate::capture::outside(move || {
+            let (handle, context, _image) = &owned;
+            // SAFETY: we own the handle and no function of it is left, and its launches end first.
+            context.release(|hip| unsafe {
+                call!(hip, hipDeviceSynchronize())?;
+                call!(hip, hipModuleUnload(handle.0))
+            });
         });
     }
 }

@@ -35,6 +35,13 @@ impl<'a> PlanBuilder<'a> {
     /// Appends an argument. Leave out the slice of an offset kernel: each launch gets its own.
     #[inline]
     pub fn arg(mut self, arg: impl Arg<'a>) -> Self {
+        self.push(arg);
+        self
+    }
+
+    /// As [`arg`](Self::arg), through a reference.
+    #[inline]
+    pub fn push(&mut self, arg: impl Arg<'a>) -> &mut Self {
         self.args.push(arg.raw());
         self
     }

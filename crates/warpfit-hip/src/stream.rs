@@ -1,6 +1,6 @@
 //! Queues of work on a device.
 
-use std::ffi::c_void;
+use std::ffi::{c_int, c_uint, c_void};
 use std::sync::Arc;
 
 use warpfit_backend::runtime::RawStream;
@@ -27,16 +27,20 @@ impl HipContext {
 
     /// A stream of its own. It keeps its order with the null stream, as HIP's do by default.
     pub fn new_stream(&self) -> Result<HipStream> {
+        self.create_stream(abi::STREAM_DEFAULT, 0)
+    }
+
+    pub(crate) fn create_stream(&self, flags: c_uint, priority: c_int) -> Result<HipStream> {
         let hip = self.bind()?;
         let mut handle = Handle::NULL;
         // SAFETY: it writes one handle.
-        unsafe { call!(&hip, hipStreamCreateWithFlags(&mut handle.0, abi::STREAM_DEFAULT)) }?;
+        unsafe { call!(&hip, hipStreamCreateWithPriority(&mut handle.0, flags, priority)) }?;
         Ok(HipStream::wrap(self, handle, true))
     }
 }
 
 impl HipStream {
-    fn wrap(context: &HipContext, handle: Handle, owned: bool) -> Self {
+    pub(crate) fn wrap(context: &HipContext, handle: Handle, owned: bool) -> Self {
         Self(Arc::new(Inner { handle, context: context.clone(), owned }))
     }
 
@@ -64,6 +68,11 @@ impl HipStream {
     #[inline]
     pub(crate) fn raw(&self) -> RawStream {
         RawStream { context: self.context().ordinal(), handle: self.as_raw() }
+    }
+
+    #[inline]
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        self.as_raw() == other.as_raw() && self.context().ordinal() == other.context().ordinal()
     }
 
     /// The device that it runs on.

@@ -1,6 +1,6 @@
 //! Tells the tuner whether a trial launches on the stream that is timed.
 
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 /// The launches on one stream. They are counted only while someone watches, so that a launch
 /// otherwise pays one load.
@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 pub(crate) struct Activity {
     watchers: AtomicUsize,
     launches: AtomicU64,
+    is_shared: AtomicBool,
 }
 
 impl Activity {
@@ -18,12 +19,17 @@ impl Activity {
         }
     }
 
-    /// What `work` returns, and whether anything was launched meanwhile.
+    /// From now on the caller has the stream too, and launches on it unseen.
+    pub fn share(&self) {
+        self.is_shared.store(true, Relaxed);
+    }
+
+    /// What `work` returns, and whether anything may have been launched meanwhile.
     pub fn watch<T>(&self, work: impl FnOnce() -> T) -> (T, bool) {
         self.watchers.fetch_add(1, Relaxed);
         let before = self.launches.load(Relaxed);
         let result = work();
         self.watchers.fetch_sub(1, Relaxed);
-        (result, self.launches.load(Relaxed) != before)
+        (result, self.launches.load(Relaxed) != before || self.is_shared.load(Relaxed))
     }
 }

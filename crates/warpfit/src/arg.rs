@@ -2,9 +2,10 @@
 
 use bytemuck::Pod;
 
-use crate::{Buffer, Gpu};
+use crate::{Borrowed, Buffer, Gpu};
 
-/// What a kernel can take: a plain value (`bytemuck::Pod`), or a [`Buffer`] for a pointer.
+/// What a kernel can take: a plain value (`bytemuck::Pod`), or for a pointer a [`Buffer`] or the
+/// caller's [`Borrowed`] memory.
 pub trait Arg: sealed::Bytes {}
 
 impl<T: sealed::Bytes> Arg for T {}
@@ -33,5 +34,15 @@ impl<T> sealed::Bytes for Buffer<T> {
 
     fn is_foreign_to(&self, gpu: &Gpu) -> bool {
         !gpu.owns(self)
+    }
+}
+
+impl sealed::Bytes for Borrowed<'_> {
+    fn bytes(&self) -> &[u8] {
+        bytemuck::bytes_of(&self.address)
+    }
+
+    fn is_foreign_to(&self, gpu: &Gpu) -> bool {
+        !std::sync::Arc::ptr_eq(&self.gpu.runtime, &gpu.runtime)
     }
 }

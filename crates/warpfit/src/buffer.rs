@@ -7,7 +7,7 @@ use std::ops::Range;
 use bytemuck::Pod;
 use warpfit_backend::runtime::Memory;
 
-use crate::{Error, Gpu, Result};
+use crate::{Error, Gpu, NativeSlice, NativeSliceMut, Result};
 
 /// Values of type `T` on a [`Gpu`]. Its operations are ordered with that GPU's launches.
 pub struct Buffer<T> {
@@ -108,6 +108,25 @@ impl<T: Pod> Buffer<T> {
             memory.read(range.start * size_of::<T>(), bytemuck::cast_slice_mut(&mut values))?;
         }
         Ok(values)
+    }
+
+    /// A copy of the caller's `slice`.
+    pub(crate) fn copy_of(gpu: &Gpu, slice: &impl NativeSlice<T>) -> Result<Self> {
+        let source = gpu.borrow(slice)?;
+        let mut copy = Self::uninitialised(gpu, source.len)?;
+        if let Some(memory) = &mut copy.memory {
+            // SAFETY: the source is as long, and its owner frees it after the copy.
+            unsafe { memory.copy_from(source.address) }?;
+        }
+        Ok(copy)
+    }
+
+    /// Replaces the values of the caller's `slice`.
+    pub(crate) fn copy_to(&self, slice: &mut impl NativeSliceMut<T>) -> Result<()> {
+        let target = self.gpu.borrow_mut(slice)?;
+        self.check_len(target.len)?;
+        // SAFETY: the target is as long, and its owner frees it after the copy.
+        self.memory.as_ref().map_or(Ok(()), |memory| unsafe { memory.copy_to(target.address) })
     }
 
     fn check_len(&self, len: usize) -> Result<()> {

@@ -30,6 +30,7 @@ mod backends;
 mod buffer;
 mod gpu;
 mod module;
+mod native;
 pub mod testing;
 #[cfg(test)]
 mod tests;
@@ -40,6 +41,7 @@ pub use backends::compile;
 pub use buffer::Buffer;
 pub use gpu::Gpu;
 pub use module::Module;
+pub use native::{Borrowed, NativeSlice, NativeSliceMut, NativeStream};
 pub use warpfit_backend::{Binary, DeclaredKernel, Error, Result, Source, TwinRefusal};
 pub use warpfit_core::*;
 #[cfg(feature = "cuda")]

@@ -79,6 +79,7 @@ pub struct Shape {
     pub smem: u32,
     pub cluster: Option<[u32; 3]>,
     pub cooperative: bool,
+    pub dependent: bool,
 }
 
 pub fn product(size: [u32; 3]) -> u64 {

@@ -37,6 +37,7 @@ union Value {
 
 const COOPERATIVE: c_uint = 2;
 const CLUSTER_DIMENSION: c_uint = 4;
+const PROGRAMMATIC_STREAM_SERIALIZATION: c_uint = 6;
 
 impl Config {
     fn shape(&self) -> Result<Shape> {
@@ -47,6 +48,7 @@ impl Config {
                 match *id {
                     COOPERATIVE => shape.cooperative = value.flag != 0,
                     CLUSTER_DIMENSION => shape.cluster = Some(value.size),
+                    PROGRAMMATIC_STREAM_SERIALIZATION => shape.dependent = value.flag != 0,
                     _ => {}
                 }
             }
@@ -56,7 +58,7 @@ impl Config {
 }
 
 fn plain(grid: [u32; 3], block: [u32; 3], smem: u32) -> Shape {
-    Shape { grid, block, smem, cluster: None, cooperative: false }
+    Shape { grid, block, smem, cluster: None, cooperative: false, dependent: false }
 }
 
 /// A pointer to each argument.
@@ -126,6 +128,7 @@ impl Driver {
                 "smem": shape.smem,
                 "cluster": shape.cluster,
                 "cooperative": shape.cooperative,
+                "dependent": shape.dependent,
                 "arguments": accepted.as_deref().unwrap_or_default(),
                 "status": accepted.as_ref().err().unwrap_or(&0),
             })

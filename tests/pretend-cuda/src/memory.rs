@@ -8,7 +8,7 @@ const FIRST_ADDRESS: u64 = 0x7000_0000_0000;
 const LARGEST_ALLOCATION: usize = 1 << 30;
 
 impl Driver {
-    fn allocate(&mut self, bytes: usize) -> Result<u64> {
+    pub fn allocate(&mut self, bytes: usize) -> Result<u64> {
         self.context()?;
         require(bytes <= LARGEST_ALLOCATION, OUT_OF_MEMORY)?;
         let last = self.allocations.last_key_value();
@@ -44,6 +44,19 @@ exports! {
     #[also(cuMemFreeAsync)]
     fn cuMemFree_v2(address: u64) {
         driver.allocations.remove(&address).map(drop).ok_or(INVALID_VALUE)
+    }
+
+    fn cuMemHostAlloc(address: Out<usize>, bytes: usize, _flags: u32) {
+        driver.context()?;
+        require(bytes <= LARGEST_ALLOCATION, OUT_OF_MEMORY)?;
+        let mut memory = vec![u128::MAX; bytes / 16 + 1];
+        let first = memory.as_mut_ptr().expose_provenance();
+        driver.pinned.insert(first, memory);
+        address.set(first)
+    }
+
+    fn cuMemFreeHost(address: usize) {
+        driver.pinned.remove(&address).map(drop).ok_or(INVALID_VALUE)
     }
 
     #[also(cuMemsetD8Async)]

@@ -22,7 +22,10 @@ impl Driver {
         let text = String::from_utf8_lossy(image);
         require(text.contains(".version"), INVALID_IMAGE)?;
         let entries = ptx::entries(&text).ok_or(INVALID_PTX)?;
-        let module = self.modules.add(Module { context, functions: Vec::new() });
+        let variables = ptx::variables(&text)
+            .map(|(name, size)| Ok((name.into(), (self.allocate(size)?, size))));
+        let variables = variables.collect::<Result<_>>()?;
+        let module = self.modules.add(Module { context, functions: Vec::new(), variables });
         for entry in entries {
             let max_dynamic_smem =
                 limit("MAX_SHARED_MEMORY_PER_BLOCK").saturating_sub(entry.static_smem);
@@ -34,7 +37,11 @@ impl Driver {
     }
 
     pub fn unload(&mut self, module: Handle) -> Result {
-        for function in self.modules.remove(module)?.functions {
+        let Module { functions, variables, .. } = self.modules.remove(module)?;
+        for (address, _) in variables.values() {
+            self.allocations.remove(address);
+        }
+        for function in functions {
             self.functions.remove(function)?;
         }
         log(&json!({"event": "unload", "during_capture": self.is_capturing()}));
@@ -88,6 +95,12 @@ exports! {
 
     fn cuModuleGetFunction(function: Out<Handle>, module: Handle, name: Text) {
         function.set(driver.function(module, name.bytes()?)?)
+    }
+
+    fn cuModuleGetGlobal_v2(address: Out<u64>, size: Out<usize>, module: Handle, name: Text) {
+        let found = *driver.modules.get(module)?.variables.get(name.bytes()?).ok_or(NOT_FOUND)?;
+        // Either result is optional.
+        address.set(found.0).or(size.set(found.1))
     }
 
     fn cuFuncGetModule(module: Out<Handle>, function: Handle) {

@@ -23,6 +23,17 @@ pub fn entries(text: &str) -> Option<Vec<Entry>> {
     lines.join("\n").split(".entry").skip(1).map(entry).collect()
 }
 
+/// The name and size of each `.global` and `.const` variable. Their first values are not read.
+pub fn variables(text: &str) -> impl Iterator<Item = (&str, usize)> {
+    text.lines().filter_map(|line| {
+        let declaration = line.split('=').next()?;
+        words(declaration)
+            .find(|word| *word != ".visible")
+            .filter(|space| [".global", ".const"].contains(space))?;
+        Some((words(declaration.split('[').next()?).last()?, layout(declaration)?.0))
+    })
+}
+
 fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| c.is_whitespace() || ",;[]{}".contains(c)).filter(|word| !word.is_empty())
 }

@@ -62,6 +62,8 @@ pub struct Context {
 pub struct Module {
     pub context: Handle,
     pub functions: Vec<Handle>,
+    /// The address and size of each, by its name.
+    pub variables: BTreeMap<Vec<u8>, (u64, usize)>,
 }
 
 pub struct Function {
@@ -101,6 +103,8 @@ pub struct Driver {
     pub graphs: Table<Vec<Node>, 6>,
     /// By their device addresses.
     pub allocations: BTreeMap<u64, Vec<u8>>,
+    /// Pinned host memory, by its address.
+    pub pinned: BTreeMap<usize, Vec<u128>>,
 }
 
 thread_local! {

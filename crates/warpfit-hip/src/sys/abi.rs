@@ -9,10 +9,17 @@ use warpfit_backend::library::Library;
 pub type Status = u32;
 pub const SUCCESS: Status = 0;
 pub const NO_DEVICE: Status = 100;
+pub const NOT_READY: Status = 600;
+pub const CAPTURE_WRONG_THREAD: Status = 908;
 pub const UNKNOWN: Status = 999;
 
 pub const CAPTURE_NONE: u32 = 0;
+pub const CAPTURE_ACTIVE: u32 = 1;
+pub const CAPTURE_MODE_RELAXED: u32 = 2;
 pub const STREAM_DEFAULT: c_uint = 0;
+pub const STREAM_NON_BLOCKING: c_uint = 1;
+pub const EVENT_DEFAULT: c_uint = 0;
+pub const EVENT_DISABLE_TIMING: c_uint = 2;
 
 /// Declares one of HIP's enums, with the variant of hip-sys that each value must equal.
 macro_rules! attributes {
@@ -27,7 +34,10 @@ macro_rules! attributes {
 }
 
 attributes!(DeviceAttribute = hipDeviceAttribute_t {
+    ClockRate = 5 hipDeviceAttributeClockRate,
     CooperativeLaunch = 10 hipDeviceAttributeCooperativeLaunch,
+    Integrated = 16 hipDeviceAttributeIntegrated,
+    L2CacheSize = 19 hipDeviceAttributeL2CacheSize,
     MaxBlockX = 26 hipDeviceAttributeMaxBlockDimX,
     MaxBlockY = 27 hipDeviceAttributeMaxBlockDimY,
     MaxBlockZ = 28 hipDeviceAttributeMaxBlockDimZ,
@@ -36,14 +46,18 @@ attributes!(DeviceAttribute = hipDeviceAttribute_t {
     MaxGridZ = 31 hipDeviceAttributeMaxGridDimZ,
     MaxThreadsPerBlock = 56 hipDeviceAttributeMaxThreadsPerBlock,
     MaxThreadsPerMultiprocessor = 57 hipDeviceAttributeMaxThreadsPerMultiProcessor,
+    BusWidth = 59 hipDeviceAttributeMemoryBusWidth,
+    MemoryClockRate = 60 hipDeviceAttributeMemoryClockRate,
     Multiprocessors = 63 hipDeviceAttributeMultiprocessorCount,
     SharedMemoryPerBlock = 74 hipDeviceAttributeMaxSharedMemoryPerBlock,
     WarpSize = 87 hipDeviceAttributeWarpSize,
+    MemoryPools = 88 hipDeviceAttributeMemoryPoolsSupported,
 });
 
 attributes!(FunctionAttribute = hipFunction_attribute {
     MaxThreadsPerBlock = 0 HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
     StaticSharedMemory = 1 HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
+    LocalMemory = 3 HIP_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES,
     Registers = 4 HIP_FUNC_ATTRIBUTE_NUM_REGS,
 });
 
@@ -99,7 +113,8 @@ macro_rules! entry_points {
             use hip_sys::hiprt::{
                 self, hipDeviceAttribute_t as DeviceAttribute, hipError_t as Status,
                 hipEvent_t as Event, hipFunction_attribute as FunctionAttribute,
-                hipFunction_t as Function, hipModule_t as Module,
+                hipFunction_t as Function, hipGraph_t as Graph, hipGraphExec_t as GraphExec,
+                hipModule_t as Module, hipStreamCaptureMode as CaptureMode,
                 hipStreamCaptureStatus as CaptureStatus, hipStream_t as Stream,
             };
             assert!(size_of::<Status>() == 4 && size_of::<CaptureStatus>() == 4);
@@ -107,15 +122,25 @@ macro_rules! entry_points {
             assert!(Status::hipErrorNoDevice as u32 == NO_DEVICE);
             assert!(Status::hipErrorUnknown as u32 == UNKNOWN);
             assert!(CaptureStatus::hipStreamCaptureStatusNone as u32 == CAPTURE_NONE);
+            assert!(Status::hipErrorNotReady as u32 == NOT_READY);
+            assert!(Status::hipErrorStreamCaptureWrongThread as u32 == CAPTURE_WRONG_THREAD);
+            assert!(CaptureStatus::hipStreamCaptureStatusActive as u32 == CAPTURE_ACTIVE);
+            assert!(CaptureMode::hipStreamCaptureModeRelaxed as u32 == CAPTURE_MODE_RELAXED);
             assert!(hiprt::hipStreamDefault == STREAM_DEFAULT);
+            assert!(hiprt::hipStreamNonBlocking == STREAM_NON_BLOCKING);
+            assert!(hiprt::hipEventDefault == EVENT_DEFAULT);
+            assert!(hiprt::hipEventDisableTiming == EVENT_DISABLE_TIMING);
             $(const _: unsafe extern "C" fn($($input),*) -> $output = hiprt::$checked;)*
         };
     };
 }
 
+type CaptureMode = u32;
 type CaptureStatus = u32;
 type Event = *mut c_void;
 type Function = *mut c_void;
+type Graph = *mut c_void;
+type GraphExec = *mut c_void;
 type Module = *mut c_void;
 type Stream = *mut c_void;
 type Arguments = *mut *mut c_void;
@@ -135,19 +160,35 @@ entry_points! {
 
         fn hipMalloc(*mut *mut c_void, usize) -> Status;
         fn hipFree(*mut c_void) -> Status;
+        fn hipMallocAsync(*mut *mut c_void, usize, Stream) -> Status;
+        fn hipFreeAsync(*mut c_void, Stream) -> Status;
+        fn hipHostMalloc(*mut *mut c_void, usize, c_uint) -> Status;
+        fn hipHostFree(*mut c_void) -> Status;
+        fn hipMemGetInfo(*mut usize, *mut usize) -> Status;
         fn hipMemsetD8Async(*mut c_void, u8, usize, Stream) -> Status;
         fn hipMemcpyHtoDAsync(*mut c_void, *mut c_void, usize, Stream) -> Status;
         fn hipMemcpyDtoHAsync(*mut c_void, *mut c_void, usize, Stream) -> Status;
         fn hipMemcpyDtoDAsync(*mut c_void, *mut c_void, usize, Stream) -> Status;
 
-        fn hipStreamCreateWithFlags(*mut Stream, c_uint) -> Status;
+        fn hipStreamCreateWithPriority(*mut Stream, c_uint, c_int) -> Status;
         fn hipStreamDestroy(Stream) -> Status;
         fn hipStreamSynchronize(Stream) -> Status;
         fn hipStreamWaitEvent(Stream, Event, c_uint) -> Status;
         fn hipStreamIsCapturing(Stream, *mut CaptureStatus) -> Status;
         fn hipGetStreamDeviceId(Stream) -> c_int;
 
-        fn hipEventCreate(*mut Event) -> Status;
+        fn hipStreamBeginCapture(Stream, CaptureMode) -> Status;
+        fn hipStreamEndCapture(Stream, *mut Graph) -> Status;
+        fn hipStreamGetCaptureInfo(Stream, *mut CaptureStatus, *mut u64) -> Status;
+        fn hipThreadExchangeStreamCaptureMode(*mut CaptureMode) -> Status;
+        fn hipGraphInstantiateWithFlags(*mut GraphExec, Graph, u64) -> Status;
+        fn hipGraphUpload(GraphExec, Stream) -> Status;
+        fn hipGraphLaunch(GraphExec, Stream) -> Status;
+        fn hipGraphExecDestroy(GraphExec) -> Status;
+        fn hipGraphDestroy(Graph) -> Status;
+
+        fn hipEventCreateWithFlags(*mut Event, c_uint) -> Status;
+        fn hipEventQuery(Event) -> Status;
         fn hipEventDestroy(Event) -> Status;
         fn hipEventRecord(Event, Stream) -> Status;
         fn hipEventSynchronize(Event) -> Status;
@@ -156,6 +197,7 @@ entry_points! {
         fn hipModuleLoadData(*mut Module, *const c_void) -> Status;
         fn hipModuleUnload(Module) -> Status;
         fn hipModuleGetFunction(*mut Function, Module, *const c_char) -> Status;
+        fn hipModuleGetGlobal(*mut *mut c_void, *mut usize, Module, *const c_char) -> Status;
         fn hipFuncGetAttribute(*mut c_int, FunctionAttribute, Function) -> Status;
         fn hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(
             *mut c_int, Function, c_int, usize

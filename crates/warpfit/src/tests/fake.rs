@@ -75,6 +75,10 @@ unsafe impl Runtime for Fake {
         RawStream { context: 0, handle: std::ptr::null_mut() }
     }
 
+    fn native(&self) -> &dyn std::any::Any {
+        self
+    }
+
     /// The source is the microseconds that its kernel takes and its registers, or else an error.
     fn compile(&self, source: &Source) -> Result<Binary> {
         if self.state().lacks_compiler {
@@ -197,5 +201,10 @@ unsafe impl Memory for Allocation {
     unsafe fn copy_from(&mut self, source: u64) -> Result<()> {
         let bytes = self.fake.state().memory[&source].clone();
         self.write(&bytes).and_then(|()| self.fake.spend(1_000_000))
+    }
+
+    unsafe fn copy_to(&self, target: u64) -> Result<()> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { Self { fake: self.fake.clone(), address: target }.copy_from(self.address) }
     }
 }

@@ -84,7 +84,7 @@ impl<'a, 'tuner, 'trial, K: Tunable<N>, D, const N: usize> Search<'a, 'tuner, 't
         let variants = self.drop_misfits(compiled)?;
         for (done, &variant) in variants.iter().enumerate() {
             self.report(Stage::Checking, done, variants.len());
-            self.trial.reset()?;
+            self.trial.reset(&self.tuner.gpu)?;
             let (launched, is_seen) = self.tuner.gpu.activity.watch(|| self.trial.launch(variant));
             self.tuner.gpu.synchronize().map_err(|error| self.blame(variant, error))?;
             let outcome = match launched {
@@ -100,7 +100,7 @@ impl<'a, 'tuner, 'trial, K: Tunable<N>, D, const N: usize> Search<'a, 'tuner, 't
                         self.name(variant)
                     )));
                 }
-                Ok(()) => self.trial.difference()?.map(|difference| {
+                Ok(()) => self.trial.difference(&self.tuner.gpu)?.map(|difference| {
                     Outcome::Wrong(format!("{difference} as with `{}`", self.name(self.sound[0])))
                 }),
             };
@@ -179,7 +179,7 @@ impl<'a, 'tuner, 'trial, K: Tunable<N>, D, const N: usize> Search<'a, 'tuner, 't
     }
 
     fn time(&mut self, variant: usize) -> Result<Duration> {
-        self.trial.reset()?;
+        self.trial.reset(&self.tuner.gpu)?;
         self.tuner.flush_cache()?;
         self.tuner.gpu.time(|| self.trial.launch(variant))
     }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use bytemuck::{Pod, bytes_of, cast_slice};
 
-use crate::{Buffer, Result};
+use crate::{Buffer, Gpu, NativeSliceMut, Result};
 
 /// One shape to tune, with its data `D`: the buffers that the kernel writes.
 pub struct Trial<'a, D, const N: usize> {
@@ -18,8 +18,8 @@ type Launch<'a, D> = Box<dyn FnMut(usize, &mut D) -> Result<()> + 'a>;
 type Agree<'a, T> = Box<dyn Fn(T, T) -> bool + 'a>;
 
 impl<'a, D, const N: usize> Trial<'a, D, N> {
-    /// `launch` enqueues the variant at a position, on the tuner's [`Gpu`](crate::Gpu) or a clone of
-    /// it. It runs many times, and what it returns is ignored. A refusal drops that variant.
+    /// `launch` enqueues the variant at a position, on the tuner's [`Gpu`], a clone of it, or its
+    /// [stream](Gpu::stream). It runs many times, and what it returns is ignored. A refusal drops that variant.
     pub fn new<T>(
         shape: [u64; N],
         data: &'a mut D,
@@ -35,7 +35,7 @@ impl<'a, D, const N: usize> Trial<'a, D, N> {
         self,
         buffer: impl Fn(&mut D) -> &mut Buffer<T> + 'a,
     ) -> Self {
-        self.watch(buffer, None)
+        self.watch(Own(buffer), None)
     }
 
     /// Restores `buffer`, and checks that every variant leaves in it what the author's first does:
@@ -46,15 +46,34 @@ impl<'a, D, const N: usize> Trial<'a, D, N> {
         buffer: impl Fn(&mut D) -> &mut Buffer<T> + 'a,
         agree: impl Fn(T, T) -> bool + 'a,
     ) -> Self {
-        self.watch(buffer, Some(Box::new(agree)))
+        self.watch(Own(buffer), Some(Box::new(agree)))
+    }
+
+    /// As [`restore`](Self::restore), for memory of the caller's own.
+    #[must_use]
+    pub fn restore_slice<T: Pod + fmt::Debug, S: NativeSliceMut<T>>(
+        self,
+        slice: impl Fn(&mut D) -> &mut S + 'a,
+    ) -> Self {
+        self.watch(Native(slice), None)
+    }
+
+    /// As [`compare`](Self::compare), for memory of the caller's own.
+    #[must_use]
+    pub fn compare_slice<T: Pod + fmt::Debug, S: NativeSliceMut<T>>(
+        self,
+        slice: impl Fn(&mut D) -> &mut S + 'a,
+        agree: impl Fn(T, T) -> bool + 'a,
+    ) -> Self {
+        self.watch(Native(slice), Some(Box::new(agree)))
     }
 
     fn watch<T: Pod + fmt::Debug>(
         mut self,
-        select: impl Fn(&mut D) -> &mut Buffer<T> + 'a,
+        place: impl Place<D, T> + 'a,
         agree: Option<Agree<'a, T>>,
     ) -> Self {
-        self.buffers.push(Box::new(Watched { select, agree, original: None, expected: None }));
+        self.buffers.push(Box::new(Watched { place, agree, original: None, expected: None }));
         self
     }
 
@@ -63,13 +82,13 @@ impl<'a, D, const N: usize> Trial<'a, D, N> {
     }
 
     /// The first call keeps the buffers' values, and each later one puts them back.
-    pub(super) fn reset(&mut self) -> Result<()> {
-        self.buffers.iter_mut().try_for_each(|buffer| buffer.reset(self.data))
+    pub(super) fn reset(&mut self, gpu: &Gpu) -> Result<()> {
+        self.buffers.iter_mut().try_for_each(|buffer| buffer.reset(gpu, self.data))
     }
 
     /// The first call keeps the outputs, and each later one says how they differ from those.
-    pub(super) fn difference(&mut self) -> Result<Option<String>> {
-        let each = self.buffers.iter_mut().map(|buffer| buffer.difference(self.data));
+    pub(super) fn difference(&mut self, gpu: &Gpu) -> Result<Option<String>> {
+        let each = self.buffers.iter_mut().map(|buffer| buffer.difference(gpu, self.data));
         each.filter_map(Result::transpose).next().transpose()
     }
 }
@@ -80,33 +99,68 @@ impl<D, const N: usize> fmt::Debug for Trial<'_, D, N> {
     }
 }
 
-/// Hides the type of a buffer's values.
-trait Watch<D> {
-    fn reset(&mut self, data: &mut D) -> Result<()>;
-    fn difference(&mut self, data: &mut D) -> Result<Option<String>>;
+/// Some values among a trial's data.
+trait Place<D, T> {
+    fn save(&self, gpu: &Gpu, data: &mut D) -> Result<Buffer<T>>;
+    fn put_back(&self, data: &mut D, saved: &Buffer<T>) -> Result<()>;
+    fn read(&self, gpu: &Gpu, data: &mut D) -> Result<Vec<T>>;
 }
 
-struct Watched<'a, T, Select> {
-    select: Select,
+struct Own<Select>(Select);
+struct Native<Select>(Select);
+
+impl<D, T: Pod, Select: Fn(&mut D) -> &mut Buffer<T>> Place<D, T> for Own<Select> {
+    fn save(&self, _: &Gpu, data: &mut D) -> Result<Buffer<T>> {
+        self.0(data).try_clone()
+    }
+
+    fn put_back(&self, data: &mut D, saved: &Buffer<T>) -> Result<()> {
+        self.0(data).copy_from(saved)
+    }
+
+    fn read(&self, _: &Gpu, data: &mut D) -> Result<Vec<T>> {
+        self.0(data).to_vec()
+    }
+}
+
+impl<D, T: Pod, S: NativeSliceMut<T>, Select: Fn(&mut D) -> &mut S> Place<D, T> for Native<Select> {
+    fn save(&self, gpu: &Gpu, data: &mut D) -> Result<Buffer<T>> {
+        Buffer::copy_of(gpu, self.0(data))
+    }
+
+    fn put_back(&self, data: &mut D, saved: &Buffer<T>) -> Result<()> {
+        saved.copy_to(self.0(data))
+    }
+
+    fn read(&self, gpu: &Gpu, data: &mut D) -> Result<Vec<T>> {
+        self.save(gpu, data)?.to_vec()
+    }
+}
+
+/// Hides the type of a buffer's values.
+trait Watch<D> {
+    fn reset(&mut self, gpu: &Gpu, data: &mut D) -> Result<()>;
+    fn difference(&mut self, gpu: &Gpu, data: &mut D) -> Result<Option<String>>;
+}
+
+struct Watched<'a, T, P> {
+    place: P,
     agree: Option<Agree<'a, T>>,
     original: Option<Buffer<T>>,
     expected: Option<Vec<T>>,
 }
 
-impl<D, T: Pod + fmt::Debug, Select: Fn(&mut D) -> &mut Buffer<T>> Watch<D>
-    for Watched<'_, T, Select>
-{
-    fn reset(&mut self, data: &mut D) -> Result<()> {
-        let buffer = (self.select)(data);
+impl<D, T: Pod + fmt::Debug, P: Place<D, T>> Watch<D> for Watched<'_, T, P> {
+    fn reset(&mut self, gpu: &Gpu, data: &mut D) -> Result<()> {
         match &self.original {
-            Some(original) => buffer.copy_from(original),
-            None => buffer.try_clone().map(|copy| self.original = Some(copy)),
+            Some(original) => self.place.put_back(data, original),
+            None => self.place.save(gpu, data).map(|copy| self.original = Some(copy)),
         }
     }
 
-    fn difference(&mut self, data: &mut D) -> Result<Option<String>> {
+    fn difference(&mut self, gpu: &Gpu, data: &mut D) -> Result<Option<String>> {
         let Some(agree) = &self.agree else { return Ok(None) };
-        let values = (self.select)(data).to_vec()?;
+        let values = self.place.read(gpu, data)?;
         let Some(expected) = &self.expected else {
             self.expected = Some(values);
             return Ok(None);

@@ -123,9 +123,9 @@ impl<'a> Tuner<'a> {
         if self.gpu.is_capturing()? {
             return Err(failed("nothing can be timed during graph capture"));
         }
-        trial.reset()?;
+        trial.reset(&self.gpu)?;
         let outcomes = Search::new(self, kernel, &mut trial).run();
-        let restored = trial.reset();
+        let restored = trial.reset(&self.gpu);
         let outcomes = outcomes?;
         restored?;
 
