@@ -156,10 +156,16 @@ pub(crate) fn preprocess(unit: &Unit, target: &str) -> Result<String> {
         call!(comgr, do_action(PREPROCESS => u32, info => Handle, input.handle => Handle, output.handle => Handle))
     };
     match outcome {
-        Ok(()) => first_text(comgr, &output, SOURCE),
+        Ok(()) => first_text(comgr, &output, SOURCE).map(|text| without_macros(&text)),
         Err(error) => {
             let log = first_text(comgr, &output, LOG).ok().filter(|log| !log.trim().is_empty());
             Err(log.map_or(error, |log| Error::compile(unit.main.0, target, log.trim().to_owned())))
         }
     }
+}
+
+/// While its cache is on, comgr 3 leaves the macros' definitions in, which would then apply twice.
+fn without_macros(text: &str) -> String {
+    let is_macro = |line: &str| line.starts_with("#define ") || line.starts_with("#undef ");
+    text.split_inclusive('\n').map(|line| if is_macro(line) { "\n" } else { line }).collect()
 }
