@@ -325,16 +325,14 @@ fn a_capture_that_fails_or_is_left_open_holds_nothing_back() {
         );
         assert!(stream.synchronize().is_err() && stream.end_capture(FLAGS).is_err());
 
-        other.begin_capture(CU_STREAM_CAPTURE_MODE_GLOBAL).unwrap();
-        std::thread::scope(|scope| scope.spawn(|| other.end_capture(FLAGS).is_err()).join())
-            .map(|is_refused| assert!(is_refused))
-            .unwrap();
-        other.end_capture(FLAGS).unwrap();
-
         let left = context.new_stream().unwrap();
         let free = context.mem_get_info().unwrap().0;
         left.begin_capture(CU_STREAM_CAPTURE_MODE_GLOBAL).unwrap();
         drop((left.alloc_zeros::<u8>(64 << 20).unwrap(), left));
+        let moved = context.new_stream().unwrap();
+        moved.begin_capture(CU_STREAM_CAPTURE_MODE_GLOBAL).unwrap();
+        let slice = moved.alloc_zeros::<u8>(64 << 20).unwrap();
+        std::thread::spawn(|| drop((slice, moved))).join().unwrap();
         context.synchronize().unwrap();
         assert!(context.mem_get_info().unwrap().0 > free - (32 << 20));
     });

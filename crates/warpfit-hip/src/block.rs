@@ -95,6 +95,11 @@ impl Block {
         matches!(self.home, Home::Host)
     }
 
+    /// Whether its free waits for the work of other GPUs too.
+    pub(crate) fn is_pooled(&self) -> bool {
+        matches!(self.home, Home::Pool(_))
+    }
+
     pub(crate) fn leak(&self) {
         self.is_leaked.store(true, Ordering::Relaxed);
     }

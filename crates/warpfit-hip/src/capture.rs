@@ -68,7 +68,8 @@ pub(crate) fn status(hip: &Hip, stream: Handle) -> Result<(u32, u64)> {
     Ok((status, id))
 }
 
-pub(crate) fn begin(stream: &HipStream, mode: u32) -> Result<()> {
+/// The mode is the relaxed one: a capture allocates, other streams go on, and any thread can end it.
+pub(crate) fn begin(stream: &HipStream) -> Result<()> {
     if stream.as_raw().is_null() {
         return Err(Error::invalid("the default stream cannot be captured: use `new_stream`"));
     }
@@ -77,12 +78,11 @@ pub(crate) fn begin(stream: &HipStream, mode: u32) -> Result<()> {
     if status(&hip, origin)?.0 != abi::CAPTURE_NONE {
         return Err(Error::invalid("the stream is being captured already"));
     }
-    let relaxed = Relaxed::enter(hip.library())?;
     // SAFETY: the handle is live.
-    unsafe { call!(&hip, hipStreamSynchronize(origin.0)) }?;
-    drop(relaxed);
-    // SAFETY: the handle is live, and HIP checks the mode.
-    unsafe { call!(&hip, hipStreamBeginCapture(origin.0, mode)) }?;
+    unsafe {
+        call!(&hip, hipStreamSynchronize(origin.0))?;
+        call!(&hip, hipStreamBeginCapture(origin.0, abi::CAPTURE_MODE_RELAXED))?;
+    }
     open.push(Capture { origin, id: status(&hip, origin)?.1, kept: Mutex::default() });
     IS_ANY_OPEN.store(true, Ordering::Release);
     Ok(())
@@ -96,9 +96,6 @@ pub(crate) fn end(stream: &HipStream) -> Result<(Handle, Kept)> {
     let own = own.ok_or_else(|| Error::invalid("no capture was begun on this stream"))?;
     // SAFETY: the handle is live, and it writes one handle.
     let ended = unsafe { call!(&hip, hipStreamEndCapture(stream.as_raw(), &mut graph.0)) };
-    if let Err(error @ Error::Driver { code: abi::CAPTURE_WRONG_THREAD, .. }) = ended {
-        return Err(error);
-    }
     let kept = open.swap_remove(own).kept;
     IS_ANY_OPEN.store(!open.is_empty(), Ordering::Release);
     let postponed = std::mem::take(&mut *lock(&POSTPONED));
@@ -137,20 +134,16 @@ fn find<'a>(hip: &Hip, open: &'a [Capture], stream: Handle) -> Result<Option<&'a
     Ok(open.iter().find(is_in))
 }
 
-/// A stream that is ready for work: its device is current, no capture begins or ends, and this
-/// thread's calls do not ruin another stream's.
+/// A stream that is ready for work: its device is current, and no capture begins or ends.
 pub(crate) struct Queue<'a> {
     pub stream: &'a HipStream,
-    _relaxed: Option<Relaxed>,
     open: RwLockReadGuard<'static, Vec<Capture>>,
     pub hip: Bound,
 }
 
 impl HipStream {
     pub(crate) fn queue(&self) -> Result<Queue<'_>> {
-        let (hip, open) = (self.context().bind()?, read_open());
-        let relaxed = (!open.is_empty()).then(|| Relaxed::enter(hip.library())).transpose()?;
-        Ok(Queue { stream: self, _relaxed: relaxed, open, hip })
+        Ok(Queue { stream: self, hip: self.context().bind()?, open: read_open() })
     }
 }
 
@@ -168,27 +161,5 @@ impl Queue<'_> {
 
     pub fn is_captured(&self) -> Result<bool> {
         self.captures(self.stream)
-    }
-}
-
-/// Exempts this thread from HIP's ban on allocating and waiting while any stream is captured.
-struct Relaxed {
-    hip: &'static Hip,
-    before: u32,
-}
-
-impl Relaxed {
-    fn enter(hip: &'static Hip) -> Result<Self> {
-        let mut mode = abi::CAPTURE_MODE_RELAXED;
-        // SAFETY: it exchanges one enum.
-        unsafe { call!(hip, hipThreadExchangeStreamCaptureMode(&mut mode)) }?;
-        Ok(Self { hip, before: mode })
-    }
-}
-
-impl Drop for Relaxed {
-    fn drop(&mut self) {
-        // SAFETY: it exchanges one enum, which HIP gave us.
-        unsafe { (self.hip.api.hipThreadExchangeStreamCaptureMode)(&mut self.before) };
     }
 }

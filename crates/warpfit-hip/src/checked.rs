@@ -116,7 +116,8 @@ impl<'a> FitBuilder<'a> {
     ///
     /// # Safety
     /// The arguments must have the types of the kernel's parameters, and the kernel must stay
-    /// within its buffers and write only those passed as `&mut`.
+    /// within its buffers and write only those passed as `&mut`. A graph that captures the launch
+    /// must not outlive them.
     #[track_caller]
     #[inline]
     pub unsafe fn launch(&mut self, config: LaunchConfig) -> Result<()> {

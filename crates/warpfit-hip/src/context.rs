@@ -130,12 +130,6 @@ pub(crate) struct Bound {
     restore: Option<c_int>,
 }
 
-impl Bound {
-    pub fn library(&self) -> &'static Hip {
-        self.hip
-    }
-}
-
 impl Deref for Bound {
     type Target = Hip;
 

@@ -152,7 +152,7 @@ impl Gpu {
     ///
     /// # Safety
     /// The arguments must have the types of the kernel's parameters. The kernel must stay within its
-    /// buffers, and its contract must be true.
+    /// buffers, and its contract must be true. A graph that captures the launch must not outlive them.
     #[track_caller]
     pub unsafe fn execute(
         &self,

@@ -10,7 +10,6 @@ pub type Status = u32;
 pub const SUCCESS: Status = 0;
 pub const NO_DEVICE: Status = 100;
 pub const NOT_READY: Status = 600;
-pub const CAPTURE_WRONG_THREAD: Status = 908;
 pub const UNKNOWN: Status = 999;
 
 pub const CAPTURE_NONE: u32 = 0;
@@ -123,7 +122,6 @@ macro_rules! entry_points {
             assert!(Status::hipErrorUnknown as u32 == UNKNOWN);
             assert!(CaptureStatus::hipStreamCaptureStatusNone as u32 == CAPTURE_NONE);
             assert!(Status::hipErrorNotReady as u32 == NOT_READY);
-            assert!(Status::hipErrorStreamCaptureWrongThread as u32 == CAPTURE_WRONG_THREAD);
             assert!(CaptureStatus::hipStreamCaptureStatusActive as u32 == CAPTURE_ACTIVE);
             assert!(CaptureMode::hipStreamCaptureModeRelaxed as u32 == CAPTURE_MODE_RELAXED);
             assert!(hiprt::hipStreamDefault == STREAM_DEFAULT);
@@ -180,7 +178,6 @@ entry_points! {
         fn hipStreamBeginCapture(Stream, CaptureMode) -> Status;
         fn hipStreamEndCapture(Stream, *mut Graph) -> Status;
         fn hipStreamGetCaptureInfo(Stream, *mut CaptureStatus, *mut u64) -> Status;
-        fn hipThreadExchangeStreamCaptureMode(*mut CaptureMode) -> Status;
         fn hipGraphInstantiateWithFlags(*mut GraphExec, Graph, u64) -> Status;
         fn hipGraphUpload(GraphExec, Stream) -> Status;
         fn hipGraphLaunch(GraphExec, Stream) -> Status;

@@ -52,6 +52,7 @@ pub fn run() -> Result<(), Box<dyn std::error::Error>> {
     let graph = stream.end_capture(flags)?.ok_or("nothing was captured")?;
     graph.launch()?;
     graph.launch()?;
+    stream.synchronize()?;
 
     // SAFETY: the copy writes every value, and no graph uses them.
     let mut results = unsafe { context.alloc_pinned::<f32>(sums.len()) }?;

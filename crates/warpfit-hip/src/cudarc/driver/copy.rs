@@ -10,7 +10,7 @@ use crate::block::Block;
 use crate::order::Access;
 use crate::sys::{Hip, call};
 
-/// One end of a copy. Ordinary host memory has no block.
+/// One end of a copy. With no block it is only borrowed, as ordinary host memory is.
 type End<'a> = (Option<&'a Arc<Block>>, Access);
 
 fn bytes_to_copy<T>(from: usize, to: usize) -> crate::Result<usize> {
@@ -67,9 +67,14 @@ impl CudaStream {
     ) -> Result<()> {
         let (from, to) = (src.span(), self.reach(dst.span())?);
         let bytes = bytes_to_copy::<T>(from.len, to.len)?;
-        let ends = [(Some(from.block), Access::Read), (Some(to.block), Access::Write)];
+        let is_borrowed = from.stream.context() != self.context() && !from.block.is_pooled();
+        let ends = [
+            (Some(from.block), Access::Read),
+            (Some(to.block), Access::Write),
+            (None, Access::Read),
+        ];
         // SAFETY: both spans have that size, and are freed after the copy.
-        self.transfer(bytes, &ends, |hip| unsafe {
+        self.transfer(bytes, &ends[..2 + usize::from(is_borrowed)], |hip| unsafe {
             call!(hip, hipMemcpyDtoDAsync(to.pointer(), from.pointer(), bytes, self.cu_stream()))
         })
     }

@@ -27,9 +27,9 @@ struct Handles {
 
 impl CudaStream {
     /// Waits for the stream, and then has its work go into a graph instead of running. A copy to or
-    /// from the host needs pinned memory there.
-    pub fn begin_capture(&self, mode: sys::CUstreamCaptureMode) -> Result<()> {
-        capture::begin(&self.hip, mode as u32)?;
+    /// from the host needs pinned memory there. The mode is always the relaxed one.
+    pub fn begin_capture(&self, _mode: sys::CUstreamCaptureMode) -> Result<()> {
+        capture::begin(&self.hip)?;
         self.has_begun_capture.store(true, Ordering::Relaxed);
         Ok(())
     }
