@@ -9,3 +9,10 @@ pub const HEADERS: &[(&str, &str)] = &[
     ("warpfit_vendor_data.h", include_str!("../include/warpfit_vendor_data.h")),
     ("warpfit_vendor_matrix.h", include_str!("../include/warpfit_vendor_matrix.h")),
 ];
+
+/// The standard headers that [`STANDARD`] stands in for.
+pub const STANDARD_NAMES: &str = "assert.h float.h limits.h math.h stddef.h stdint.h stdio.h stdlib.h \
+    string.h cassert cfloat climits cmath cstddef cstdint cstdio cstdlib cstring limits type_traits utility";
+
+/// What those declare for kernels, from the toolkit's libcu++.
+pub const STANDARD: &str = include_str!("../rtc/standard.h");

@@ -38,6 +38,7 @@ mod query;
 mod runtime;
 mod sizes;
 mod stream;
+mod toolkit;
 mod twin;
 
 pub use cache::clear_cache;

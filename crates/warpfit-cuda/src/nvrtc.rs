@@ -10,6 +10,7 @@ use warpfit_backend::library::{Library, candidates};
 use warpfit_backend::rtc::{Output, Rtc, Target};
 use warpfit_backend::{Binary, Error, Result, Source, twin};
 use warpfit_core::{Arch, Vendor};
+use warpfit_cuda_kernels::{STANDARD, STANDARD_NAMES};
 
 use crate::driver::{Driver, During};
 
@@ -50,7 +51,7 @@ fn nvrtc(arch: Arch) -> Result<Rtc> {
 }
 
 /// Compiles `source` to a cubin for an `sm_` target, or to PTX for a `compute_` one. It needs no GPU.
-/// A source with [twins](Source::twin) always gives PTX.
+/// The toolkit's headers are found if it is installed. A source with [twins](Source::twin) always gives PTX.
 ///
 /// # Errors
 /// NVRTC is not installed, or it refuses the source or the target.
@@ -69,10 +70,34 @@ fn compile_for(source: &Source, name: &str) -> Result<Binary> {
     // Line information changes no instruction, and makes a cubin keep its PTX.
     let options = [format!("--gpu-architecture={name}"), "--std=c++17".into(), "-lineinfo".into()];
     let output = if name.starts_with("compute") { Output::Ptx } else { Output::Cubin };
-    nvrtc(name.parse()?)?.compile(
-        source,
-        Target { name, options: &options, headers: warpfit_cuda_kernels::HEADERS, output },
-    )
+    let (nvrtc, mut headers) = (nvrtc(name.parse()?)?, warpfit_cuda_kernels::HEADERS.to_vec());
+    // After the source's own options, so that its own folders come first.
+    let folders = crate::toolkit::include_folders();
+    let with_folders = folders
+        .iter()
+        .fold(source.clone(), |source, folder| source.option(&format!("-I{}", folder.display())));
+    loop {
+        let target = Target { name, options: &options, headers: &headers, output };
+        let error = match nvrtc.compile(&with_folders, target) {
+            Ok(binary) => return Ok(binary),
+            Err(error) => error,
+        };
+        // A stand-in is given only for a header that is not found, since it would hide one that is.
+        let Error::Compile { log, .. } = &error else { return Err(error) };
+        let is_missing = |name: &&str| {
+            log.contains(&format!("open source file \"{name}\""))
+                && headers.iter().all(|(own, _)| own != name)
+        };
+        match STANDARD_NAMES.split(' ').find(is_missing) {
+            Some(name) if !folders.is_empty() => {
+                headers.push((name, "#include <warpfit_standard.h>\n"))
+            }
+            _ => return Err(error),
+        }
+        if headers.iter().all(|(name, _)| *name != "warpfit_standard.h") {
+            headers.push(("warpfit_standard.h", STANDARD));
+        }
+    }
 }
 
 /// Loads a cubin, a fatbin or PTX as a cudarc module. Where the code holds PTX, the launches of
