@@ -12,6 +12,7 @@ fn shipped() -> Vec<Source> {
     let gemm = GemmVariant::all().min_by_key(|variant| variant.smem()).expect("there is a variant");
     vec![
         warpfit_kernels::selftest::source(),
+        warpfit_kernels::selftest::cuda_source(),
         BiasGradient::source(),
         CrossEntropy::source(),
         SparseAdagrad::source(),

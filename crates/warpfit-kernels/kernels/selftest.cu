@@ -28,6 +28,13 @@ extern "C" __global__ void sliced(u32* bits, u64* tally, u64 width, u64 height, 
     if (grid_covers && x < width && y < height) visit(bits, tally, x, y, width, height);
 }
 
+// Knows nothing of slices, and so is right under them only as an automatic twin.
+extern "C" __global__ void unsliced(u32* bits, u64* tally, u64 width, u64 height) {
+    const u64 x = (u64)blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y;
+    const bool grid_covers = (u64)gridDim.x * blockDim.x >= width && gridDim.y == height;
+    if (grid_covers && x < width) visit(bits, tally, x, y, width, height);
+}
+
 // Visits only if the block's reductions are right, whatever its lanes and warps.
 extern "C" __global__ void reducing(u32* bits, u64* tally, u64 width, u64 height) {
     const u32 threads = block_threads(), rank = thread_rank();

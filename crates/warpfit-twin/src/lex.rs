@@ -57,7 +57,8 @@ pub(crate) fn through(tokens: &[&str], ends: &[&str]) -> usize {
 }
 
 pub(crate) fn is_function(name: &str) -> bool {
-    is_identifier(name) && !matches!(name, "if" | "while" | "for" | "switch" | "constexpr")
+    is_identifier(name)
+        && !matches!(name, "if" | "while" | "for" | "switch" | "constexpr" | "__attribute__")
 }
 
 pub(crate) fn is_identifier(token: &str) -> bool {

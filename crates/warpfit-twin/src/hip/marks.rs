@@ -132,7 +132,10 @@ impl<'a> Marker<'a> {
                 && (previous != ")" || !is_control_head(&tokens[..at]));
             let is_call = tokens.get(at + 1) == Some(&"(");
             match name {
-                "__builtin_amdgcn_s_sleep" | "__threadfence" | "__threadfence_system" => true,
+                "__builtin_amdgcn_s_sleep"
+                | "__nanosleep"
+                | "__threadfence"
+                | "__threadfence_system" => true,
                 "volatile" => !matches!(previous, "asm" | "__asm" | "__asm__"),
                 "load" => is_call && matches!(previous, "." | ">"),
                 _ if self.fresh.contains(name) => true,

@@ -24,7 +24,7 @@ template <typename T> WARPFIT_DEVICE T load_fresh(const T* from) {
 }
 
 // Replaces 16 or 32 bits with `change` of them, through the word that holds them. Gives the old value.
-template <typename T, typename Change> WARPFIT_DEVICE T update(T* address, Change change) {
+template <typename T, typename Change> WARPFIT_DEVICE T update_in_word(T* address, Change change) {
     typedef typename Unit<sizeof(T)>::Type Bits;
     const unsigned offset = (size_t)address & 3, shift = 8 * offset, mask = (unsigned)(Bits)~0u << shift;
     unsigned* word = (unsigned*)((char*)address - offset);
@@ -52,7 +52,7 @@ template <typename T, typename Change> WARPFIT_DEVICE T update(T* address, Chang
 
 WARPFIT_DEVICE unsigned short atomicCAS(unsigned short* address, unsigned short expected, unsigned short value)
     WARPFIT_PREFERRED {
-    return warpfit_cuda::update(address, [=](unsigned short old) { return old == expected ? value : old; });
+    return warpfit_cuda::update_in_word(address, [=](unsigned short old) { return old == expected ? value : old; });
 }
 
 // What is atomic for the device is so for a block.

@@ -49,6 +49,12 @@ struct alignas(4) WARPFIT_T2 {
     WARPFIT_BOTH operator WARPFIT_RAW2() const { return {x.__x, y.__x}; }
 };
 
+// clang's math templates ask this of each argument, and cannot choose among so many conversions.
+template <> struct __hip::__numeric_type<WARPFIT_T> {
+    typedef void type;
+    static const bool value = false;
+};
+
 namespace std {
 
 template <> class numeric_limits<WARPFIT_T> {
@@ -226,7 +232,7 @@ WARPFIT_FUNCTION(WARPFIT_T2, __hisnan2(WARPFIT_T2 a), {(float)__hisnan(a.x), (fl
 WARPFIT_FUNCTION(int, __hisinf(WARPFIT_T a), __builtin_isinf((float)a) ? ((float)a < 0 ? -1 : 1) : 0)
 
 #define WARPFIT_ATOMIC_ADD(T) \
-    WARPFIT_ON_DEVICE(T, atomicAdd(T* address, T a), warpfit_cuda::update(address, [=](T old) { return old + a; }))
+    WARPFIT_ON_DEVICE(T, atomicAdd(T* address, T a), warpfit_cuda::update_in_word(address, [=](T old) { return old + a; }))
 WARPFIT_ATOMIC_ADD(WARPFIT_T)
 WARPFIT_ATOMIC_ADD(WARPFIT_T2)
 
