@@ -75,9 +75,18 @@ endforeach()
 add_library(warpfit::warpfit ALIAS warpfit)
 add_library(warpfit::shared ALIAS warpfit_shared)
 
+# A target that links this compiles its HIP files as CUDA source.
+add_library(warpfit_cuda_on_amd INTERFACE)
+set_target_properties(warpfit_cuda_on_amd PROPERTIES EXPORT_NAME cuda_on_amd)
+target_include_directories(warpfit_cuda_on_amd INTERFACE
+  "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include/warpfit/amd/toolkit>"
+  "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/warpfit/amd/toolkit>")
+target_compile_options(warpfit_cuda_on_amd INTERFACE "$<$<COMPILE_LANGUAGE:HIP>:SHELL:-include cuda_on_amd.h>")
+add_library(warpfit::cuda_on_amd ALIAS warpfit_cuda_on_amd)
+
 # ---- Installing ----
 
-install(TARGETS warpfit warpfit_shared EXPORT warpfit)
+install(TARGETS warpfit warpfit_shared warpfit_cuda_on_amd EXPORT warpfit)
 
 # The device headers are links into the crates that own them.
 file(GLOB_RECURSE headers FOLLOW_SYMLINKS CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/include" include/*)

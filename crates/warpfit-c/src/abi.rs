@@ -103,6 +103,7 @@ pub struct Facts {
     pub context: *mut c_void,
     pub tensor_memory: u64,
     pub stack_bytes: u64,
+    pub logical_lanes: u64,
 }
 
 #[repr(C)]

@@ -90,6 +90,7 @@ unsafe fn facts_of(given: &abi::Facts) -> Result<Facts> {
     facts.param_bytes = has(PARAM_BYTES).then_some(given.param_bytes);
     facts.tensor_memory = has(TENSOR_MEMORY).then_some(given.tensor_memory);
     facts.stack_bytes = has(STACK_BYTES).then_some(given.stack_bytes);
+    facts.logical_lanes = (given.logical_lanes != 0).then_some(given.logical_lanes);
     if has(BLOCK) {
         facts.required_block = RequiredBlock::Exactly(given.required_block.into());
     }

@@ -127,6 +127,7 @@ typedef struct warpfit_facts {
     void *context;
     uint64_t tensor_memory; /* WARPFIT_TENSOR_MEMORY: in columns */
     uint64_t stack_bytes;   /* WARPFIT_STACK_BYTES: of one thread */
+    uint64_t logical_lanes; /* 32 if it was built with cuda_on_amd.h, or else 0 */
 } warpfit_facts;
 
 /* What a kernel tolerates. All zeros allow no repair. */

@@ -15,8 +15,12 @@
 
 #define WARPFIT_LOCAL WARPFIT_HIDDEN inline
 
-// These two kinds of build call different functions by one name, and so cannot share ours either.
-#if defined(CUDA_API_PER_THREAD_DEFAULT_STREAM) || defined(HIP_API_PER_THREAD_DEFAULT_STREAM)
+// These kinds of build call different functions by one name, or have other warps, and so cannot share ours.
+#if defined(WARPFIT_CUDA_ON_AMD) && defined(HIP_API_PER_THREAD_DEFAULT_STREAM)
+#define WARPFIT_BUILD per_thread_stream_halves
+#elif defined(WARPFIT_CUDA_ON_AMD)
+#define WARPFIT_BUILD legacy_stream_halves
+#elif defined(CUDA_API_PER_THREAD_DEFAULT_STREAM) || defined(HIP_API_PER_THREAD_DEFAULT_STREAM)
 #define WARPFIT_BUILD per_thread_stream
 #else
 #define WARPFIT_BUILD legacy_stream
@@ -186,10 +190,17 @@ WARPFIT_LOCAL int any_launch(const void* kernel, const RawLaunch& launch, void**
                               : WARPFIT_RUNTIME(LaunchKernel)(kernel, grid, block, params, smem, stream);
 }
 
+WARPFIT_LOCAL int query_facts(const void* kernel, warpfit_facts& facts, uint64_t& opted_in) {
+#ifdef WARPFIT_CUDA_ON_AMD
+    facts.logical_lanes = 32;
+#endif
+    return query_kernel(kernel, facts, opted_in);
+}
+
 WARPFIT_LOCAL Here here() {
     static constexpr Runtime RUNTIME = {any_launch,
                                         query_device,
-                                        query_kernel,
+                                        query_facts,
                                         query_symbol,
                                         query_resident,
                                         WARPFIT_ON_HIP ? nullptr : set_opt_in,
