@@ -194,7 +194,7 @@ pub fn compile(
     let absent =
         Vec::from_iter(unit.headers[supplied..].iter().map(|(name, _)| name.as_str())).join(", ");
     let absent = (!absent.is_empty())
-        .then(|| format!("{}: compiled without {absent}, which AMD lacks", source.name));
+        .then(|| format!("{}: compiled without {absent}, which hiprtc lacks", source.name));
     if let Some(absent) = &absent {
         program.warn(absent);
     }

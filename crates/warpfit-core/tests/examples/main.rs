@@ -6,6 +6,7 @@
 
 mod check;
 mod choices;
+mod halves;
 mod help;
 mod numbers;
 mod occupancy;

@@ -172,7 +172,7 @@ pub(super) fn declarations(tokens: &[&str], mut at: usize, depth: usize) -> Vec<
     found
 }
 
-fn declaration(tokens: &[&str], start: usize, depth: usize) -> Declaration {
+pub(super) fn declaration(tokens: &[&str], start: usize, depth: usize) -> Declaration {
     let (mut at, mut name, mut kind) = (start, None, Declared::Other);
     let (mut is_class, mut is_named, mut has_initialisers) = (false, false, false);
     while let Some(&token) = tokens.get(at).filter(|token| !matches!(**token, ";" | "}")) {
@@ -191,6 +191,7 @@ fn declaration(tokens: &[&str], start: usize, depth: usize) -> Declaration {
             _ if ATTRIBUTES.contains(&token) && next == Some(&"(") => at += 1,
             "struct" | "class" | "union" => is_class |= !tokens[start..at].contains(&"enum"),
             "(" if !is_named => (kind, is_named) = (Declared::Function(None), true),
+            "[" if next == Some(&"[") => {}
             "=" | "[" => is_named |= name.is_some(),
             ":" if next == Some(&":") => at += 1,
             ":" if is_function => has_initialisers = true,
@@ -205,6 +206,7 @@ fn declaration(tokens: &[&str], start: usize, depth: usize) -> Declaration {
                 kind = Declared::Class(at..skip(tokens, at), members);
                 (is_class, is_named) = (false, tokens[start] != "typedef");
             }
+            "template" => {}
             _ if !is_named && is_identifier(token) => name = Some(at),
             _ => {}
         }
@@ -265,7 +267,7 @@ fn statement(tokens: &[&str], start: usize, depth: usize) -> Statement {
                 if tokens[next] == "{" && matches!(tokens[next - 1], ")" | "]" | "mutable") {
                     let body = inside(tokens, next);
                     // An array's initialiser has no statements.
-                    if tokens[body].contains(&";") {
+                    if tokens[body].iter().any(|own| matches!(*own, ";" | "while")) {
                         lambdas.push(statement(&tokens[..end], next, depth + 1));
                     }
                     next = skip(tokens, next);

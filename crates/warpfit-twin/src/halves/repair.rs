@@ -13,7 +13,8 @@ use super::{Edited, FILE, Program};
 const PATIENT_ROUNDS: usize = 4;
 
 /// Errors that a signature has because of a type that is not there, and so that no call has either.
-const MISSING_TYPE: [&str; 8] = [
+const MISSING_TYPE: [&str; 9] = [
+    "expected namespace name",
     "unknown type name",
     "undeclared identifier",
     "no template named",
@@ -126,6 +127,7 @@ impl Edited<'_> {
         if own.body().is_some_and(|body| body.range.contains(&at)) {
             return self.cut(own, at, &why, is_patient);
         }
+        let lacks_type = MISSING_TYPE.iter().any(|kind| message.contains(kind));
         match (&own.kind, path.len()) {
             (Declared::Function(_), _) if self.text.tokens[own.range.start] == "static_assert" => {
                 if message.starts_with("static assertion failed") {
@@ -136,7 +138,7 @@ impl Edited<'_> {
             (Declared::Function(_), _) => {
                 self.remove(own, &why);
                 // Its callers might otherwise get another overload.
-                if !MISSING_TYPE.iter().any(|kind| message.contains(kind)) {
+                if !lacks_type {
                     self.cut_uses(all, own, &why);
                 }
             }
@@ -148,7 +150,7 @@ impl Edited<'_> {
             (Declared::Class(..), _) => self.remove(own, &why),
             (Declared::Other, _) => {
                 self.remove(own, &why);
-                if !matches!(self.text.tokens[own.range.start], "using" | "namespace") {
+                if !lacks_type || self.text.tokens[own.range.start] == "template" {
                     self.cut_uses(all, own, &why);
                 }
             }
@@ -158,6 +160,7 @@ impl Edited<'_> {
 
     /// An error in words: at its own line, or at that of the declaration whose removal caused it.
     fn reason(&self, at: usize, message: &str) -> String {
+        let message = message.split("; did you mean").next().unwrap_or(message);
         let quoted = || message.split('\'').skip(1).step_by(2);
         let base = |name: &str| name.split('<').next().unwrap_or(name).trim().to_owned();
         let cause = self.removed.iter().find(|(name, _)| quoted().any(|own| base(own) == *name));
@@ -165,23 +168,27 @@ impl Edited<'_> {
             return why.clone();
         }
         let library = quoted().find_map(|name| match name {
-            "wmma" | "nvcuda" => Some("`wmma`"),
+            "wmma" | "nvcuda" | "fragment" | "matrix_a" | "matrix_b" | "accumulator" => {
+                Some("`wmma`")
+            }
             "cub" => Some("CUB"),
             "thrust" => Some("Thrust"),
             "cute" | "cutlass" => Some("CUTLASS"),
             _ => None,
         });
         let what =
-            library.map_or(message.to_owned(), |name| format!("{name} does not exist on AMD"));
+            library.map_or(message.to_owned(), |name| format!("{name} cannot be compiled for AMD"));
         format!("{}: {what}", self.text.place(at))
     }
 
     fn remove(&mut self, declaration: &Declaration, why: &str) {
         self.text.replace(declaration.range.clone(), String::new());
-        let Some(name) = declaration.name.map(|at| self.text.tokens[at]) else { return };
-        self.removed.push((name.to_owned(), why.to_owned()));
-        if self.text.tokens[declaration.head()].contains(&"__global__") {
-            self.notes.left_out(name, why);
+        let tokens = &self.text.tokens[..declaration.range.end];
+        self.removed.extend(declaration.name.map(|at| (tokens[at].to_owned(), why.to_owned())));
+        // Not by the outline, so that no kernel goes in silence even where that is misread.
+        for kernel in declaration.range.clone().filter(|&at| tokens[at] == "__global__") {
+            let name = outline::declaration(tokens, kernel, 0).name;
+            self.notes.left_out(name.map_or("a kernel", |at| tokens[at]), why);
         }
     }
 
@@ -224,18 +231,18 @@ impl Edited<'_> {
         let Some(body) = function.body() else { return false };
         let mut path = body.path_to(at);
         // Without one of its labels, a `switch` would go elsewhere.
-        if path.last().is_some_and(|own| own.kind == Kind::Label) {
+        let tokens = &self.text.tokens;
+        while path.len() > 1 && path.last().is_some_and(|own| has_outer_label(tokens, own)) {
             path.pop();
         }
         let Some(statement) = path.pop() else { return false };
-        let tokens = &self.text.tokens;
         let is_host =
             !tokens[function.head()].iter().any(|own| matches!(*own, "__device__" | "__global__"));
         let mut range = statement.range.clone();
         if let Some(block) =
             path.last().filter(|own| own.kind == Kind::Block && !(is_host && is_patient))
         {
-            range.end = end_of_run(block, &range);
+            range.end = end_of_run(tokens, block, &range);
         }
         // The launches in host code are what instantiates kernel templates.
         for launch in range.clone().filter(|&own| tokens[own..].starts_with(&["<", "<", "<"])) {
@@ -251,7 +258,17 @@ impl Edited<'_> {
 }
 
 /// Where the statements that follow `from` in `block` end, or reach a label.
-fn end_of_run(block: &Statement, from: &Range<usize>) -> usize {
+fn end_of_run(tokens: &[&str], block: &Statement, from: &Range<usize>) -> usize {
     let after = block.parts.iter().filter(|part| part.range.start >= from.end);
-    after.take_while(|part| part.kind != Kind::Label).last().map_or(from.end, |last| last.range.end)
+    after
+        .take_while(|part| !has_outer_label(tokens, part))
+        .last()
+        .map_or(from.end, |last| last.range.end)
+}
+
+/// Whether code outside `statement` can jump into it.
+fn has_outer_label(tokens: &[&str], statement: &Statement) -> bool {
+    let is_switch = tokens[..statement.head.start].ends_with(&["switch", "("]);
+    statement.kind == Kind::Label
+        || !is_switch && statement.parts.iter().any(|part| has_outer_label(tokens, part))
 }
