@@ -232,12 +232,15 @@ fn streams_wait_for_each_others_work_on_a_slice() {
             assert_eq!(fast.clone_dtoh(&copy).unwrap(), [value; 4]);
         }
 
-        // The writer is not forgotten among many readers.
+        // More readers than a slice keeps a list of.
+        let readers = (0..20).map(|_| slow.context().new_stream().unwrap());
+        let mut seen = Vec::from_iter(readers.map(|reader| reader.clone_htod(&[1_u8; 4]).unwrap()));
         stall(slow.cu_stream());
-        slow.memcpy_dtod(&x, &mut copy).unwrap();
-        let readers = Vec::from_iter((0..20).map(|_| slow.context().new_stream().unwrap()));
-        let copies = Vec::from_iter(readers.iter().map(|reader| reader.clone_dtod(&copy).unwrap()));
-        assert!(copies.into_iter().rev().all(|copy| Vec::try_from(copy).unwrap() == [0; 4]));
+        slow.memset_zeros(&mut copy).unwrap();
+        for seen in &mut seen {
+            seen.stream().clone().memcpy_dtod(&copy, seen).unwrap();
+        }
+        assert!(seen.into_iter().rev().all(|seen| Vec::try_from(seen).unwrap() == [0; 4]));
 
         // The stall is real: with no tracking, the read comes first.
         slow.memcpy_htod(&[4; 4], &mut x).unwrap();
@@ -262,8 +265,12 @@ fn memory_outlasts_the_work_on_it() {
         slow.memcpy_dtoh(&x, &mut pinned).unwrap();
         assert!(!slow.record_event(None).unwrap().is_complete(), "the copy has not waited");
         drop(x);
-        let _reused = owner.clone_htod(&[8_u8; 4]).unwrap();
+        let reused = owner.clone_htod(&[8_u8; 4]).unwrap();
         assert_eq!(pinned.as_slice().unwrap(), [7; 4]);
+
+        stall(slow.cu_stream());
+        slow.memcpy_dtoh(&reused, &mut pinned).unwrap();
+        assert_eq!(pinned.as_slice().unwrap(), [8; 4]);
     });
 }
 
