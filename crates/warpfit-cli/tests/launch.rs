@@ -359,6 +359,26 @@ fn a_batch_answers_each_line_at_once_and_in_order() {
 }
 
 #[test]
+fn the_selftest_takes_a_choice_of_cases_and_reports_even_with_no_gpu() {
+    let listed = |flags: &str| run(&mut command(&format!("selftest --list{flags}"))).1;
+    assert_eq!((listed("").lines().count(), listed(" --small").lines().count()), (20, 15));
+    assert_eq!(
+        listed(" --small --case Automatic --case fp8"),
+        "automatic twin, under toy limits\nhalves: half, bfloat16 and fp8\nhalves: automatic twin, under toy limits\n"
+    );
+    let (status, _, stderr) = run(&mut command("selftest --small --case 2^32"));
+    assert!(status == 2 && stderr.contains("no small case has `2^32`"), "{stderr}");
+
+    let folder = tempfile::tempdir().unwrap();
+    let mut selftest = command("selftest --report report.json");
+    selftest.env("CUDA_VISIBLE_DEVICES", "-1").env("HIP_VISIBLE_DEVICES", "-1");
+    assert_eq!(run(selftest.current_dir(&folder)).0, 3);
+    let report = std::fs::read(folder.path().join("report.json")).unwrap();
+    let report: Value = serde_json::from_slice(&report).unwrap();
+    assert!(report["passed"] == false && report["message"].as_str().unwrap().contains("no GPU"));
+}
+
+#[test]
 fn without_a_gpu_nothing_is_judged() {
     for arguments in ["selftest", "check --device live --block 32"] {
         let (status, _, stderr) = run(command(arguments)

@@ -108,7 +108,7 @@ fn no_damaged_source_panics() {
             let mut program = Program::new(&text, |path| (path, false), &[]);
             program.default_to_device();
             let error = |(line, column)| format!("{FILE}:{line}:{column}: error: no\n");
-            let places = (10..18).flat_map(|line| [(line, 1 + at % 97), (line, 1 + at % 31)]);
+            let places = (at % 7..130).step_by(7).map(|line| (line, 1 + at % 5));
             program.repair(&places.map(error).collect::<String>());
             assert!(program.text().ends_with("\";\n"));
         }

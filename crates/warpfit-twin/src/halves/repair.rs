@@ -46,11 +46,21 @@ impl Program<'_> {
                 is_changed |= edited.prefer(&self.declarations, at);
             }
         }
-        for failure in failures.iter().filter(|_| !is_changed).collect::<Vec<_>>() {
-            let mut places = failure.places.iter().copied().filter_map(token);
-            let Some(at) = places.find(|&at| !edited.text.is_ours(at)) else { continue };
-            let is_patient = self.rounds <= PATIENT_ROUNDS;
-            is_changed |= edited.answer(&self.declarations, at, failure.message, is_patient);
+        // So may syntax errors, which a parser that has lost its way finds in sound code.
+        let (of_syntax, others): (Vec<_>, Vec<_>) = failures.iter().partition(|failure| {
+            ["expected", "extraneous"].iter().any(|start| failure.message.starts_with(start))
+                && !failure.message.contains("namespace")
+        });
+        for failures in [others, of_syntax] {
+            if is_changed {
+                break;
+            }
+            for failure in failures {
+                let mut places = failure.places.iter().copied().filter_map(token);
+                let Some(at) = places.find(|&at| !edited.text.is_ours(at)) else { continue };
+                let is_patient = self.rounds <= PATIENT_ROUNDS;
+                is_changed |= edited.answer(&self.declarations, at, failure.message, is_patient);
+            }
         }
         is_changed
     }

@@ -32,7 +32,8 @@ pub(super) struct Rendered {
 impl Rendered {
     /// The token at a line and column, which count from 1.
     pub fn token_at(&self, line: usize, column: usize) -> Option<usize> {
-        let offset = self.lines.get(line.checked_sub(1)?)? + column.saturating_sub(1);
+        let (start, next) = (*self.lines.get(line.checked_sub(1)?)?, *self.lines.get(line)?);
+        let offset = start.saturating_add(column.saturating_sub(1)).min(next - 1);
         let after = self.offsets.partition_point(|&start| start <= offset);
         after.checked_sub(1).filter(|_| offset < self.text.len())
     }
@@ -108,7 +109,8 @@ impl<'a> Text<'a> {
         self.edits.insert(at, format!("{before}{own}{after}"));
     }
 
-    /// With `has_lines`, the compiler reports the original files and lines.
+    /// With `has_lines`, the compiler reports the original files and lines. Without, each word has
+    /// a line to itself, since hiprtc 7 counts columns after it has expanded its macros.
     pub fn render(&self, prelude: &str, has_lines: bool) -> Rendered {
         let (mut text, mut offsets, mut last) = (prelude.to_owned(), Vec::new(), ("", 0));
         for (at, origin) in self.origins.iter().enumerate() {
@@ -119,7 +121,7 @@ impl<'a> Text<'a> {
                     let _ = writeln!(text, "#line {} \"{}\"", origin.line, origin.file);
                 }
             } else if origin.follows_space {
-                text.push(' ');
+                text.push(if has_lines { ' ' } else { '\n' });
             }
             offsets.push(text.len());
             match self.edits.get(&at) {
