@@ -9,6 +9,7 @@ macro_rules! pages {
 
 pages! {
     contracts = "docs/contracts.md",
+    cuda_on_amd = "docs/cuda-on-amd.md",
     hip = "docs/hip.md",
     testing = "docs/testing.md",
     tuning = "docs/tuning.md",
