@@ -160,5 +160,8 @@ fn nvrtc_finds_the_toolkits_headers() {
         assert_eq!(compile(&Source::new("k.cu", text), "sm_90").unwrap().kernels(), ["k"]);
         let selftest = compile(&warpfit_kernels::selftest::cuda_source(), "sm_90").unwrap();
         assert!(selftest.kernels().contains(&"narrow".to_owned()));
+        // The self-test's twins, which only a card would otherwise ask for.
+        compile(&warpfit_kernels::selftest::cuda_source().twin("shuffles"), "sm_90").unwrap();
+        compile(&warpfit_kernels::selftest::source().twin("unsliced"), "sm_90").unwrap();
     });
 }

@@ -10,5 +10,6 @@ __global__ void warp_totals(int* values) {
 int main() {
     using namespace warpfit;
     static const auto totals = declare(warp_totals, Contract().block(BlockRule::AnyWarps).lanes(Lanes::Exactly(32)));
-    return !totals.launch(Request::for_grid(5).num_warps(3), nullptr, nullptr) || cudaDeviceSynchronize() != cudaSuccess;
+    totals.launch(Request::for_grid(5).num_warps(3), nullptr, nullptr).throw_if_failed();
+    return cudaDeviceSynchronize() != cudaSuccess;
 }
