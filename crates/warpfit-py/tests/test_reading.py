@@ -1,6 +1,8 @@
 """Launches are judged by the kernel's code, with their real arguments."""
 
 import inspect
+import runpy
+import shutil
 import json
 import os
 import subprocess
@@ -79,6 +81,18 @@ def test_known_answers_on_a_warm_kernel(gpu, said, name, target):
             kernel[larger](*unsafe)
         assert text in raised.value.result.violations[0].source_line
     assert len(driver.launched) == 4 and not said()
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_finding_names_this_copy_of_a_kernel_that_another_put_in_the_cache(target, tmp_path):
+    for copy in ("first", "second"):
+        path = tmp_path / copy / "kernels.py"
+        path.parent.mkdir()
+        shutil.copy(kernels.__file__, path)
+        kernel = runpy.run_path(str(path))["fill_rows"]()
+        (violation,) = warpfit.compile_for(target, kernel, (20_000,), X, 128_256).violations
+        assert violation.file == str(path) and "* stride" in violation.source_line
+        shutil.rmtree(path.parent)
 
 
 @pytest.mark.parametrize("also", [None, "mi300x"])

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import hashlib
+import os
+import re
 from typing import Any
 
 from triton._C.libtriton import ir
@@ -24,7 +26,7 @@ def code_of(compiled: Any) -> bytes:
     """PTX, or a cubin that may hold it."""
     if compiled.metadata.target.backend == "cuda":
         asm = compiled.asm
-        return bytes(asm["ptx"].encode() if "ptx" in asm else asm["cubin"])
+        return _relocated(asm["ptx"], compiled.src).encode() if "ptx" in asm else bytes(asm["cubin"])
     if compiled.src.fn.is_gluon():
         raise NoPtx("a Gluon kernel for AMD has no PTX")
     try:
@@ -34,6 +36,22 @@ def code_of(compiled: Any) -> bytes:
     except Exception as error:
         reason = (str(error).strip() or type(error).__name__).splitlines()[-1]
         raise NoPtx(f"it does not compile for NVIDIA, so it has no PTX ({reason})") from error
+
+
+def _relocated(ptx: str, source: Any) -> str:
+    """Triton's cache ignores paths, so the PTX may name those of another copy of the project."""
+    files = dict(re.findall(r'^\s*\.file\s+(\d+)\s+"(.*?)"', ptx, re.MULTILINE))
+    first = re.search(r"\.entry\b.*?\.loc\s+(\d+)", ptx, re.DOTALL)
+    function = getattr(getattr(source, "fn", None), "fn", None)
+    if not first or first[1] not in files or function is None:
+        return ptx
+    then, now = files[first[1]], function.__code__.co_filename
+    for path in files.values():
+        within = os.path.relpath(path, os.path.dirname(then) or ".")
+        moved = now if path == then else os.path.normpath(os.path.join(now, "..", within))
+        if os.path.isfile(moved):
+            ptx = ptx.replace(f'"{path}"', f'"{moved}"')
+    return ptx
 
 
 def _cached(compiled: Any) -> str:
