@@ -6,7 +6,7 @@ use crate::judge::Cautions;
 use crate::location::Location;
 use crate::reading::Place;
 use crate::text::keyword_enum;
-use crate::{Axis, Dim3, PassedOver, Rule, RuleSet};
+use crate::{Axis, Device, Dim3, PassedOver, Rule, RuleSet};
 
 keyword_enum! {
     /// The outcome of `check` or `plan` in a word.
@@ -104,6 +104,23 @@ impl Violation {
         self.at.0.as_deref()
     }
 
+    /// A kernel that the compiler for `device` refuses.
+    #[doc(hidden)]
+    pub fn uncompiled(device: &Device, cause: String, help: String, place: Option<&Place>) -> Self {
+        Self {
+            rule: Rule::Arch,
+            requested: 0,
+            limit: 0,
+            message: cause,
+            help,
+            note: None,
+            axis: None,
+            device: device.name().to_owned(),
+            variant: None,
+            at: Location::of(place),
+        }
+    }
+
     /// The same as a warning, for a limit that only a compiler's choice breaks.
     #[doc(hidden)]
     pub fn as_forecast(&self) -> Warning {
@@ -143,6 +160,13 @@ impl Warning {
     #[doc(hidden)]
     pub fn new(rule: Rule, message: String) -> Self {
         Self { rule, message, help: None, at: Location::default() }
+    }
+
+    /// The same with a cure, and the line that it is about.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_help(self, help: String, place: Option<&Place>) -> Self {
+        Self { help: Some(help), at: Location::of(place), ..self }
     }
 
     /// The cure, for what the kernel's code shows.

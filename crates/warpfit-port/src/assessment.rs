@@ -56,6 +56,9 @@ pub struct Assessment {
     /// What prevents `fits`, apart from the forecasts.
     pub undecided: Vec<String>,
     pub notes: Vec<String>,
+    /// Where a watched program, or a dry run, launched it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sites: Vec<String>,
     pub headroom: Option<Nearest>,
     /// Its largest block, which may grow with the work as well.
     pub block_headroom: Option<BlockHeadroom>,
@@ -113,6 +116,21 @@ impl Assessment {
             Rule::ThreadsPerLaunch => !has(Rule::ThreadsPerAxis, finding),
             _ => true,
         })
+    }
+
+    /// The [`distinct`](Self::distinct) findings, each once with all the places that have it.
+    pub fn merged(findings: &[Finding]) -> Vec<(&Finding, Vec<String>)> {
+        let mut merged: Vec<(&Finding, Vec<String>)> = Vec::new();
+        for finding in Self::distinct(findings) {
+            let is_same = |known: &Finding| {
+                (&known.violation, &known.repair) == (&finding.violation, &finding.repair)
+            };
+            match merged.iter_mut().find(|(known, _)| is_same(known)) {
+                Some((_, places)) => places.push(finding.place()),
+                None => merged.push((finding, vec![finding.place()])),
+            }
+        }
+        merged
     }
 
     /// The warnings that call for a change. One that only names the size at which an index would

@@ -68,7 +68,8 @@ fn page(out: &mut dyn Write, report: &Report) -> io::Result<()> {
     for verdict in Verdict::ALL.into_iter().filter(|&verdict| report.count(verdict) > 0) {
         section(out, report, verdict)?;
     }
-    for (title, lines) in [("Coverage", &report.coverage()), ("Not checked", &report.not_checked)] {
+    let last = [("Coverage", report.coverage()), ("Not checked", report.not_checked.clone())];
+    for (title, lines) in report.unreached().chain(last) {
         writeln!(out, "<h2>{title}</h2><ul>")?;
         lines.iter().try_for_each(|line| writeln!(out, "<li>{}</li>", Text(line)))?;
         writeln!(out, "</ul>")?;
@@ -125,10 +126,13 @@ fn card(out: &mut dyn Write, kernel: &Assessment, smem_limit: u64) -> io::Result
         )?;
     }
     writeln!(out, "</div>")?;
-    Assessment::distinct(&kernel.violations)
-        .try_for_each(|violation| finding(out, violation, Verdict::Fails))?;
-    Assessment::distinct(&kernel.forecasts)
-        .try_for_each(|forecast| finding(out, forecast, Verdict::Unknown))?;
+    for (findings, weight) in
+        [(&kernel.violations, Verdict::Fails), (&kernel.forecasts, Verdict::Unknown)]
+    {
+        for (own, places) in Assessment::merged(findings) {
+            finding(out, own, &places.join(", "), weight)?;
+        }
+    }
     for warning in kernel.alarms() {
         let (rule, message) = (warning.rule, Text(&warning.message));
         writeln!(out, r#"<p><mark class="unknown">warning: {rule}</mark> {message}</p><dl>"#)?;
@@ -136,6 +140,8 @@ fn card(out: &mut dyn Write, kernel: &Assessment, smem_limit: u64) -> io::Result
         writeln!(out, "<dt>Repair</dt><dd>{}</dd></dl>", Text(warning.help().unwrap_or_default()))?;
     }
     let condition = kernel.condition();
+    let sites =
+        (!kernel.sites.is_empty()).then(|| format!("Launched at {}", kernel.sites.join(", ")));
     let reasons = kernel
         .undecided
         .iter()
@@ -143,6 +149,7 @@ fn card(out: &mut dyn Write, kernel: &Assessment, smem_limit: u64) -> io::Result
     reasons
         .chain(&kernel.notes)
         .chain(&condition)
+        .chain(&sites)
         .try_for_each(|line| writeln!(out, r#"<p class="about">{}.</p>"#, Text(line)))?;
     writeln!(out, "</article>")
 }
@@ -153,7 +160,7 @@ fn source(out: &mut dyn Write, place: Option<&Place>) -> io::Result<()> {
     writeln!(out, "<dt>Line</dt><dd>{} <code>{text}</code></dd>", Text(&place.to_string()))
 }
 
-fn finding(out: &mut dyn Write, finding: &Finding, weight: Verdict) -> io::Result<()> {
+fn finding(out: &mut dyn Write, finding: &Finding, place: &str, weight: Verdict) -> io::Result<()> {
     let (violation, is_certain) = (&finding.violation, weight == Verdict::Fails);
     let (rule, label) = (violation.rule(), if is_certain { "" } else { "forecast: " });
     writeln!(
@@ -163,12 +170,11 @@ fn finding(out: &mut dyn Write, finding: &Finding, weight: Verdict) -> io::Resul
         Text(violation.message())
     )?;
     source(out, violation.place())?;
-    let place = finding.place();
     let rows = [
         (if is_certain { "Repair" } else { "Next" }, Some(finding.repair.as_str())),
         ("Needs", is_certain.then(|| finding.needs())),
         ("Note", violation.note()),
-        ("Seen in", Some(&place)),
+        ("Seen in", Some(place)),
     ];
     for (title, text) in rows {
         text.into_iter()

@@ -23,6 +23,7 @@
 #![forbid(unsafe_code)]
 
 mod assessment;
+mod dry;
 mod evidence;
 mod html;
 mod judge;
@@ -38,10 +39,12 @@ pub mod style;
 mod text;
 
 pub use assessment::Verdict;
+pub use dry::{Mention, Unreached};
 pub use evidence::{Evidence, Launched, Problem};
 pub use names::{Name, Pattern, printable};
 pub use options::Options;
 pub use owner::Owner;
 pub use parallel::in_parallel;
 pub use reading::{ShownReading, place_lines, warning_lines};
+pub use repair::spare_warning;
 pub use report::{Report, counted};

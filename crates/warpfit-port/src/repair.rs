@@ -1,6 +1,7 @@
 //! What to change, and what the change needs.
 
-use warpfit_core::{Device, Grouped, Rule, Violation};
+use warpfit_core::reading::Place;
+use warpfit_core::{Device, Grouped, Rule, Violation, Warning};
 use warpfit_formats::triton::Metadata;
 
 use crate::assessment::Finding;
@@ -31,6 +32,16 @@ pub fn finding(violation: Violation, is_triton: bool, launches: u64, source: &st
         site: None,
         violation,
     }
+}
+
+/// The warning for a launch that breaks `rule`, and that the program passes over.
+pub fn spare_warning(name: &str, rule: Rule, message: &str, site: Option<&str>) -> Warning {
+    let place = site.and_then(|site| {
+        let (file, line) = site.rsplit_once(':')?;
+        Some(Place { file: file.to_owned(), line: line.parse().ok()?, text: None })
+    });
+    let help = "it is compiled only to be passed over: leave it out on this GPU".to_owned();
+    Warning::new(rule, format!("{name} cannot run: {message}")).with_help(help, place.as_ref())
 }
 
 pub fn call_it_a_forecast(finding: &mut Finding, owner: Owner, target: &Device) {

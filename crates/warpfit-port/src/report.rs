@@ -6,6 +6,7 @@ use serde::Serialize;
 use warpfit_core::{Device, Grouped};
 
 use crate::assessment::{Assessment, Finding, Verdict};
+use crate::dry::Unreached;
 use crate::evidence::{Evidence, KernelEvidence, Problem, Source};
 use crate::names::printable;
 use crate::options::{Assessed, Options};
@@ -26,6 +27,9 @@ pub struct Report {
     pub(crate) ignored: Vec<String>,
     pub(crate) warnings: Vec<String>,
     pub(crate) not_checked: Vec<String>,
+    /// What a dry run did not launch.
+    #[serde(flatten)]
+    pub(crate) unreached: Option<Unreached>,
     pub(crate) sources: Vec<Source>,
     pub(crate) passed_over: Vec<Problem>,
     pub(crate) unreadable: Vec<Problem>,
@@ -63,6 +67,7 @@ impl Report {
             launches_with_geometry: total(|kernel| kernel.launches_with_geometry),
             warnings: missing_code.into_iter().chain(unmatched).collect(),
             not_checked: blind_spots(target, &evidence, &kernels),
+            unreached: None,
             kernels,
             ignored,
             sources: evidence.sources,
@@ -166,11 +171,13 @@ impl Report {
             |items: BTreeSet<&str>| printable(&items.into_iter().collect::<Vec<_>>().join(", "));
         let recorded_on =
             if gpus.is_empty() { String::new() } else { format!(", recorded on {}", list(gpus)) };
-        let mut lines = vec![format!(
-            "{} ({}){recorded_on}",
-            counted(self.sources.len(), "file", "files"),
-            list(formats)
-        )];
+        let files = counted(self.sources.len(), "file", "files");
+        let mut lines = vec![match self.unreached {
+            Some(_) => {
+                "a dry run: each launch was compiled for the target, and none ran".to_owned()
+            }
+            None => format!("{files} ({}){recorded_on}", list(formats)),
+        }];
         if self.launches > 0 {
             let launches = counted(self.launches, "launch", "launches");
             lines.push(format!(

@@ -136,6 +136,7 @@ impl Assessment {
         self.warnings.extend(warnings);
         other.undecided.into_iter().for_each(|text| push_new(&mut self.undecided, text));
         other.notes.into_iter().for_each(|text| push_new(&mut self.notes, text));
+        other.sites.into_iter().for_each(|site| push_new(&mut self.sites, site));
         let both = self.headroom.into_iter().chain(other.headroom);
         self.headroom = both.min_by(|a, b| a.multiple.total_cmp(&b.multiple));
         self.smem = self.smem.max(other.smem);

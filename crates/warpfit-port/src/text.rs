@@ -16,6 +16,7 @@ const DIM: Style = Style::new().dimmed();
 const FAILURES: usize = 20;
 const NAMES: usize = 5;
 const NEAREST: usize = 8;
+const UNREACHED: usize = 25;
 
 fn style(verdict: Verdict) -> Style {
     match verdict {
@@ -39,6 +40,7 @@ impl Report {
         page.fitting()?;
         page.conditions()?;
         page.replaced()?;
+        page.unreached()?;
         page.list("Coverage", &self.coverage())?;
         page.list("Not checked", &self.not_checked)
     }
@@ -77,10 +79,13 @@ impl Page<'_> {
                 kernel.short_name,
                 kernel.caption()
             )?;
-            Assessment::distinct(&kernel.violations)
-                .try_for_each(|finding| page.finding(finding, Verdict::Fails))?;
-            Assessment::distinct(&kernel.forecasts)
-                .try_for_each(|finding| page.finding(finding, Verdict::Unknown))?;
+            for (findings, weight) in
+                [(&kernel.violations, Verdict::Fails), (&kernel.forecasts, Verdict::Unknown)]
+            {
+                for (finding, places) in Assessment::merged(findings) {
+                    page.finding(finding, &places, weight)?;
+                }
+            }
             let mut warnings = kernel.alarms().flat_map(warning_lines);
             warnings.try_for_each(|line| writeln!(page.out, "  {line}"))?;
             kernel
@@ -90,7 +95,7 @@ impl Page<'_> {
         })
     }
 
-    fn finding(&mut self, finding: &Finding, weight: Verdict) -> io::Result<()> {
+    fn finding(&mut self, finding: &Finding, places: &[String], weight: Verdict) -> io::Result<()> {
         let (violation, style) = (&finding.violation, style(weight));
         let label = if weight == Verdict::Fails { "error" } else { "forecast" };
         writeln!(
@@ -105,7 +110,7 @@ impl Page<'_> {
             writeln!(self.out, "    needs: {}", finding.needs())?;
         }
         violation.note().into_iter().try_for_each(|note| writeln!(self.out, "    note: {note}"))?;
-        writeln!(self.out, "    {DIM}seen in: {}{DIM:#}", finding.place())
+        places.iter().try_for_each(|place| writeln!(self.out, "    {DIM}seen in: {place}{DIM:#}"))
     }
 
     /// Kernels that are unknown for the same reason are listed together.
@@ -184,6 +189,14 @@ impl Page<'_> {
         self.report.with(Verdict::Replaced).filter(|_| all).try_for_each(|kernel| self.name(kernel))
     }
 
+    fn unreached(&mut self) -> io::Result<()> {
+        for (title, lines) in self.report.unreached() {
+            self.list(title, &[])?;
+            self.some_of(lines.iter(), UNREACHED, |page, line| writeln!(page.out, "  {line}"))?;
+        }
+        Ok(())
+    }
+
     fn heading(&mut self, verdict: Verdict, kernels: usize, about: &str) -> io::Result<()> {
         if kernels == 0 {
             return Ok(());
@@ -201,15 +214,15 @@ impl Page<'_> {
         writeln!(self.out, "  {} {DIM}({}){DIM:#}", kernel.short_name, kernel.caption())
     }
 
-    fn some_of<'k>(
+    fn some_of<'k, T: 'k>(
         &mut self,
-        mut kernels: impl Iterator<Item = &'k Assessment>,
+        mut items: impl Iterator<Item = &'k T>,
         most: usize,
-        mut show: impl FnMut(&mut Self, &Assessment) -> io::Result<()>,
+        mut show: impl FnMut(&mut Self, &T) -> io::Result<()>,
     ) -> io::Result<()> {
         let most = if self.all { usize::MAX } else { most };
-        kernels.by_ref().take(most).try_for_each(|kernel| show(self, kernel))?;
-        match kernels.count() {
+        items.by_ref().take(most).try_for_each(|item| show(self, item))?;
+        match items.count() {
             0 => Ok(()),
             rest => {
                 writeln!(self.out, "  … and {} (--all lists them)", counted(rest, "more", "more"))

@@ -106,6 +106,7 @@ impl Code {
         findings.extend(axes::fixed_block(&graph, &self.sources));
         findings.extend(condition);
         Ok(Reading {
+            names: Vec::new(),
             axes: axes::read(&graph, &self.sources),
             index_width,
             lanes,

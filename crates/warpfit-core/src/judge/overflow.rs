@@ -143,6 +143,8 @@ impl Case<'_> {
                 self.sized(grid, block, whole(grid), |launch| indices.safe_size(launch))
             })),
         };
+        let (wrap, help) =
+            (Wrap { index: self.named(&wrap.index), ..Wrap::clone(wrap) }, self.named(&help));
         match wrap.needs_data {
             true => Said {
                 warning: Some(wrap.warning(help)),
@@ -168,7 +170,16 @@ impl Case<'_> {
             true => "no index was found to wrap, but not all are proved to fit".to_owned(),
             false => format!("an index depends on what is not stated: {}", missing.join(", ")),
         });
-        Said { violation: None, replaces_guess: warning.is_some(), warning, gap: Some(gap) }
+        Said {
+            violation: None,
+            replaces_guess: warning.is_some(),
+            warning,
+            gap: Some(self.named(&gap)),
+        }
+    }
+
+    fn named(&self, text: &str) -> String {
+        self.kernel.reading().map_or_else(|| text.to_owned(), |reading| reading.named(text))
     }
 }
 

@@ -100,8 +100,27 @@ pub struct Reading {
     pub findings: Vec<Finding>,
     /// The size in bytes of each parameter.
     pub parameters: Vec<u64>,
+    /// What the author calls each parameter, where that is known. Messages count the others.
+    pub names: Vec<Option<String>>,
     /// What judges a launch for overflow, unless the code could not be followed.
     pub indices: Option<Arc<dyn Indices>>,
     /// What could not be followed, which keeps any launch from being proved safe.
     pub gap: Option<String>,
+}
+
+impl Reading {
+    /// `text` with a name in place of each "argument 2" that has one.
+    pub(crate) fn named(&self, text: &str) -> String {
+        const WORD: &str = "argument ";
+        let mut parts = text.split(WORD);
+        let start = parts.next().unwrap_or_default().to_owned();
+        parts.fold(start, |done, part| {
+            let rest = part.trim_start_matches(|c: char| c.is_ascii_digit());
+            let position = part[..part.len() - rest.len()].parse::<usize>().ok();
+            match position.and_then(|position| self.names.get(position)?.as_ref()) {
+                Some(name) => format!("{done}`{name}`{rest}"),
+                None => format!("{done}{WORD}{part}"),
+            }
+        })
+    }
 }

@@ -98,7 +98,7 @@ impl Evidence {
                 kernel.is_triton = true;
                 kernel.triton.push(Seen {
                     source,
-                    what: TritonEntry { metadata, binary: None, code: None },
+                    what: TritonEntry { metadata, binary: None, code: None, spare: spare(path) },
                     launches: 0,
                 });
             }
@@ -131,6 +131,12 @@ impl Evidence {
             }));
         }
     }
+}
+
+/// A cache does not say which entries an autotuner passes over, so a dry run names them in a file.
+fn spare(metadata: &Path) -> Option<String> {
+    let path = Some(metadata.with_file_name("warpfit-spare.txt")).filter(|path| path.is_file())?;
+    std::fs::read_to_string(path).ok().filter(|name| !name.is_empty())
 }
 
 /// Too little may be left of a cache entry's JSON to know it by, but its binary lies beside it.

@@ -1,6 +1,6 @@
 //! A launch that comes with its kernel's facts and contract.
 
-use warpfit_core::{Arch, Kernel, Request};
+use warpfit_core::{Arch, Kernel, Request, Violation};
 
 use crate::owner::Owner;
 
@@ -24,6 +24,13 @@ pub struct Launched {
     pub note: Option<String>,
     /// Why the kernel cannot be said to fit, whatever the rules find.
     pub doubt: Option<String>,
+    /// Why the target's compiler gave no kernel to launch.
+    pub uncompiled: Vec<Violation>,
+    /// A cure for too much shared or tensor memory, which the caller found by compiling.
+    pub advice: Option<String>,
+    /// What the launch is called, if the program goes on with another when it is refused, as an
+    /// autotuner does. What it breaks is then a warning.
+    pub spare: Option<String>,
     /// In order of preference; never empty.
     pub(crate) variants: Vec<(Kernel, Request)>,
 }
@@ -32,8 +39,12 @@ impl Launched {
     /// One launch of `kernel`, with any reading and arguments that it carries. Without a reading,
     /// it gets that of the same kernel in any compiled code among the evidence.
     pub fn new(kernel: Kernel, request: Request) -> Self {
+        Self::of_variants(vec![(kernel, request)])
+    }
+
+    pub(super) fn of_variants(variants: Vec<(Kernel, Request)>) -> Self {
         Self {
-            name: kernel.name().to_owned(),
+            name: variants[0].0.name().to_owned(),
             made_on: None,
             count: 1,
             site: None,
@@ -41,7 +52,10 @@ impl Launched {
             is_as_written: false,
             note: None,
             doubt: None,
-            variants: vec![(kernel, request)],
+            uncompiled: Vec::new(),
+            advice: None,
+            spare: None,
+            variants,
         }
     }
 }

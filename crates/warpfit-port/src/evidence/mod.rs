@@ -67,6 +67,8 @@ pub struct TritonEntry {
     pub binary: Option<binary::Kernel>,
     /// The build that is most likely to hold its PTX.
     pub code: Option<Seen<binary::Kernel>>,
+    /// As [`Launched::spare`], if a dry run left word of that beside it.
+    pub spare: Option<String>,
 }
 
 #[derive(Default)]

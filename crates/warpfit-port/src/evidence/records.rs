@@ -98,19 +98,15 @@ fn launched(query: &Query) -> std::result::Result<Launched, InvalidInput> {
             matches!(request.block, Block::Warps(_)) && contract.block == BlockRule::Recompile;
         *kernel = kernel.with_contract(contract);
     }
-    Ok(Launched {
-        name: query.name.as_deref().or(query.site.as_deref()).unwrap_or("kernel").to_owned(),
-        made_on: query.device.as_deref().and_then(architecture).or(query.arch),
-        count: 1,
-        site: query.site.clone(),
-        // No vendor's library is launched through warpfit, whatever its name. Only `watch`
-        // states an owner, and what it saw was not planned.
-        owner: query.owner.as_deref().and_then(Owner::named).or(Some(Owner::Yours)),
-        is_as_written: query.owner.is_some(),
-        note: None,
-        doubt: None,
-        variants,
-    })
+    let mut launched = Launched::of_variants(variants);
+    launched.name = query.name.as_deref().or(query.site.as_deref()).unwrap_or("kernel").to_owned();
+    launched.made_on = query.device.as_deref().and_then(architecture).or(query.arch);
+    launched.site = query.site.clone();
+    // No vendor's library is launched through warpfit, whatever its name. Only `watch` states an
+    // owner, and what it saw was not planned.
+    launched.owner = query.owner.as_deref().and_then(Owner::named).or(Some(Owner::Yours));
+    launched.is_as_written = query.owner.is_some();
+    Ok(launched)
 }
 
 /// A record names a product of the catalogue, or else an architecture, which the catalogue may lack.

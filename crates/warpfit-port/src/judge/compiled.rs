@@ -9,7 +9,7 @@ use crate::repair;
 
 impl Hearing<'_> {
     pub(super) fn triton_entry(&mut self, seen: &Seen<TritonEntry>) {
-        let TritonEntry { metadata, binary, .. } = &seen.what;
+        let TritonEntry { metadata, binary, spare, .. } = &seen.what;
         let crossing = self.crossing_of(seen);
         let is_native = crossing.is_native();
         let is_superseded = !is_native && !self.native_entries.is_empty();
@@ -29,6 +29,9 @@ impl Hearing<'_> {
             request = request.cluster(u64::from(metadata.num_ctas));
         }
         let violations = self.check(crossing, &kernel, &request);
+        if let Some((name, first)) = spare.as_ref().filter(|_| is_native).zip(violations.first()) {
+            return self.warn_of_spare(name, &first.violation, None);
+        }
         if violations.is_empty() && !is_superseded {
             let most = self
                 .judge

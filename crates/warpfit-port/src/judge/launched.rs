@@ -2,7 +2,7 @@
 
 use warpfit_core::{Crossing, Kernel, Plan, Request, Rule, Variant};
 
-use super::{Broken, Hearing};
+use super::{Broken, Hearing, push_new};
 use crate::evidence::{Launched, Seen};
 
 impl Hearing<'_> {
@@ -21,6 +21,12 @@ impl Hearing<'_> {
         self.add_readings(crossing, &mut variants);
         let (kernel, request) = &variants[0];
         let mut report = crossing.check(kernel, request);
+        let site = seen.what.site.as_deref().filter(|_| seen.what.is_as_written);
+        site.into_iter().for_each(|site| push_new(&mut self.result.sites, site.to_owned()));
+        let first = report.violations().iter().chain(&seen.what.uncompiled).next();
+        if let Some((name, violation)) = seen.what.spare.as_ref().zip(first) {
+            return self.warn_of_spare(name, violation, site);
+        }
         self.saw_smem(report.smem().saturating_add(kernel.facts().static_smem.unwrap_or(0)));
         report.undecided().into_iter().for_each(|reason| self.doubt(reason));
         seen.what.doubt.iter().for_each(|reason| self.doubt(reason));
@@ -38,14 +44,23 @@ impl Hearing<'_> {
         self.heed(&variants[plan.as_ref().map_or(0, Plan::variant)].0, &report);
         self.heed_stack(&report);
         let stands = |broken: &Broken| broken.is_forecast || plan.is_none();
-        for Broken { violation, is_forecast } in Broken::all(&report).filter(stands) {
+        let uncompiled = seen.what.uncompiled.iter().cloned();
+        let uncompiled = uncompiled.map(|violation| Broken { violation, is_forecast: false });
+        for Broken { violation, is_forecast } in
+            Broken::all(&report).filter(stands).chain(uncompiled)
+        {
             if is_forecast && !Crossing::leaves_open(&violation) {
                 self.note(violation.as_forecast().message);
                 continue;
             }
             let mut finding = self.finding(violation, seen);
             finding.source = seen.what.site.clone().unwrap_or(finding.source);
-            finding.site = seen.what.site.clone().filter(|_| seen.what.is_as_written);
+            finding.site = site.map(str::to_owned);
+            if let (Rule::SharedMemory | Rule::TensorMemory, Some(advice)) =
+                (finding.violation.rule(), &seen.what.advice)
+            {
+                finding.repair = advice.clone();
+            }
             self.record(finding, is_forecast);
         }
         if self.result.triton && report.unchecked().contains(Rule::SharedMemory) {

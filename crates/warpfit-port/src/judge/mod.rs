@@ -84,6 +84,7 @@ impl Judge<'_> {
             unread: None,
             undecided: Vec::new(),
             notes: Vec::new(),
+            sites: Vec::new(),
             headroom: None,
             block_headroom: None,
             is_likely_triton: false,
@@ -221,7 +222,11 @@ impl<'a> Hearing<'a> {
         let findings =
             if is_forecast { &mut self.result.forecasts } else { &mut self.result.violations };
         let key = |finding: &Finding| {
-            (finding.violation.rule(), finding.violation.axis(), finding.site.clone())
+            let violation = &finding.violation;
+            // One launch can have several things that a compiler refuses.
+            let cause = (violation.rule() == Rule::Arch && finding.site.is_some())
+                .then(|| violation.message().to_owned());
+            (violation.rule(), violation.axis(), finding.site.clone(), cause)
         };
         let Some(known) = findings.iter_mut().find(|known| key(known) == key(&finding)) else {
             return findings.push(finding);
@@ -231,6 +236,13 @@ impl<'a> Hearing<'a> {
             *known = finding;
         }
         known.launches = launches;
+    }
+
+    fn warn_of_spare(&mut self, name: &str, violation: &Violation, site: Option<&str>) {
+        let warning = repair::spare_warning(name, violation.rule(), violation.message(), site);
+        if !self.result.warnings.contains(&warning) {
+            self.result.warnings.push(warning);
+        }
     }
 
     fn heed_stack(&mut self, report: &Report) {
