@@ -7,12 +7,12 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use crate::process::{cargo, entries, output, run, workspace};
-use crate::tools::cache;
+use crate::tools::{PYTORCH, cache};
 
 pub const PACKAGE: &str = "crates/warpfit-py";
 
 /// Pinned, so that a new release's new lints do not fail an old commit.
-const LINTERS: &[&str] = &["ruff==0.17.8", "mypy==2.5.0", "hypothesis"];
+const LINTERS: &[&str] = &["ruff==0.17.8", "mypy==2.5.0", "hypothesis", "pytest"];
 
 /// The oldest Triton that the package supports, and the newest that there is.
 const TRITONS: [(&str, &str); 2] = [("triton-3.5", "triton==3.5.1"), ("triton-newest", "triton")];
@@ -56,7 +56,21 @@ impl Checks {
                 .arg("--quiet")
                 .args(&self.pytest))?;
         }
-        Ok(())
+        self.test_with_pytorch(&clean)
+    }
+
+    /// PyTorch needs its own Python, which takes the package from the `clean` environment.
+    fn test_with_pytorch(&self, clean: &Environment) -> Result<()> {
+        let torch = Environment { folder: PYTORCH.install()? };
+        run(torch.pip_install().args([WITH_HEADERS.1, "pytest", "pytest-xdist", "hypothesis"]))?;
+        eprintln!("testing with PyTorch {}", torch.evaluate("torch", "torch.__version__")?);
+        run(torch
+            .module("pytest")
+            .current_dir(workspace().join(PACKAGE))
+            .env("PYTHONPATH", clean.evaluate("sysconfig", "sysconfig.get_path('purelib')")?)
+            .env("TRITON_CACHE_DIR", torch.folder.join("compiled"))
+            .args(["--quiet", "-m", "torch"])
+            .args(&self.pytest))
     }
 }
 

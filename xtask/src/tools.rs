@@ -55,6 +55,12 @@ pub const OLD_GLIBC: Toolset = Toolset {
     packages: &["gxx_impl_linux-64=13", "sysroot_linux-64=2.17"],
 };
 
+/// A Python with PyTorch's build for the CPU.
+pub const PYTORCH: Toolset = Toolset {
+    folder: "pytorch-2.13",
+    packages: &["python=3.12", "pytorch=2.13.0=cpu_generic*", "pip"],
+};
+
 impl Toolset {
     /// Returns the prefix that holds the packages, after installing them if they are not there.
     pub fn install(&self) -> Result<PathBuf> {

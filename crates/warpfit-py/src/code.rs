@@ -6,6 +6,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use warpfit_core::reading::{Input, Outcome};
 use warpfit_core::{Dim3, Kernel, RuleSet};
+use warpfit_formats::binary;
 use warpfit_formats::code::Program;
 
 use crate::invalid;
@@ -21,7 +22,7 @@ pub struct Code {
 
 #[pymethods]
 impl Code {
-    /// `find_paths` is given the size of each parameter.
+    /// `find_paths` is given the size of each parameter, and gives the path and the name of each.
     #[new]
     fn new(
         image: &[u8],
@@ -29,8 +30,9 @@ impl Code {
         threads: u64,
         find_paths: &Bound<'_, PyAny>,
     ) -> PyResult<Self> {
-        let reading = Program::new(image).read(symbol, None).map_err(invalid)?;
-        let paths = find_paths.call1((&reading.parameters,))?.extract()?;
+        let mut reading = Program::new(image).read(symbol, None).map_err(invalid)?;
+        let paths;
+        (paths, reading.names) = find_paths.call1((&reading.parameters,))?.extract()?;
         let kernel = Kernel::default().with_reading(Arc::new(reading)).judged_at_launch();
         Ok(Self { kernel, block: threads.into(), paths })
     }
@@ -80,4 +82,15 @@ impl Code {
         }
         integer(&within.iter().try_fold(argument.to_owned(), |outer, at| outer.get_item(at).ok())?)
     }
+}
+
+/// The registers that a thread of the kernel in a cubin or a code object takes.
+#[pyfunction]
+pub fn registers_of(image: &[u8]) -> PyResult<Option<u64>> {
+    Ok(binary::read(image)
+        .map_err(invalid)?
+        .kernels
+        .first()
+        .and_then(|kernel| kernel.registers)
+        .map(u64::from))
 }

@@ -7,6 +7,7 @@
 mod code;
 mod device;
 mod launcher;
+mod report;
 
 use pyo3::prelude::*;
 use warpfit_backend::hooks;
@@ -93,7 +94,11 @@ fn grid_edges() -> Vec<u64> {
 #[pymodule]
 mod _native {
     #[pymodule_export]
+    use super::code::registers_of;
+    #[pymodule_export]
     use super::launcher::Gate;
+    #[pymodule_export]
+    use super::report::{Report, spare_warning};
     #[pymodule_export]
     use super::{
         Code, Device, check, extra_targets, granule_of, grid_edges, is_recording, plan, record,

@@ -3,10 +3,7 @@
 import doctest
 import re
 import runpy
-import sys
 from pathlib import Path
-
-import pytest
 
 import warpfit
 
@@ -57,14 +54,3 @@ def test_the_interactive_examples():
     test = doctest.DocTestParser().get_doctest(text, {"warpfit": warpfit}, "python.md", None, 0)
     result = doctest.DocTestRunner().run(test)
     assert result.attempted > 0 and result.failed == 0
-
-
-def test_the_porting_page(monkeypatch, tmp_path):
-    pytest.importorskip("triton", minversion="3.9")
-    monkeypatch.syspath_prepend(ROOT / "crates/warpfit-formats/tests/data/triton-cache")
-    monkeypatch.setitem(sys.modules, "kernels", None)
-    monkeypatch.delitem(sys.modules, "kernels")
-    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path / "cache"))
-    (example,) = blocks("porting.md")
-    run(example, tmp_path)
-    assert list((tmp_path / "cache").glob("*/row_xent.hsaco"))

@@ -194,3 +194,46 @@ def test_liger_is_bit_identical_and_its_32_warp_launches_are_named(torch, said):
     named = set(re.findall(r"`(\w+)`.*MI300X the plan has num_warps 32 → 16", "\n".join(said())))
     print(f"{len(plain)} tensors, {len(launched)} kernels, {len(named)} named", *said(), sep="\n")
     assert wide and named == wide < launched
+
+
+def test_a_kernel_inside_torch_compile_is_repaired_and_judged(torch, said):
+    matmul, fill_rows = kernels.matmul(), kernels.fill_rows()
+
+    @torch.compile(fullgraph=True)
+    def product(a, b):
+        c = torch.empty_like(a)
+        matmul[(8, 8)](a, b, c, 1024, TILE=128, DEPTH=64, num_warps=8, num_stages=9)
+        return c
+
+    @torch.compile(fullgraph=True, dynamic=True)
+    def fill(x):
+        fill_rows[(len(x),)](x, x.stride(0), num_warps=32)
+
+    warpfit.enable(also="mi300x")
+    a, b = torch.randint(-1, 2, (2, 1024, 1024), device="cuda").half()
+    assert torch.equal(product(a, b), a @ b)
+    fill(torch.zeros(16, 128_256, device="cuda"))
+    for change in ("num_stages 9 →", "MI300X the plan has num_warps 32 → 16"):
+        assert any(change in line for line in said())
+    with pytest.raises(warpfit.Refused, match="index-width"):
+        fill(torch.zeros(20_000, 128_256, device="cuda"))
+
+
+WORKER = """
+import kernels, torch
+def work(rank):
+    a = torch.ones(1024, 1024, device="cuda").half()
+    c = torch.zeros_like(a)
+    kernels.matmul()[(8, 8)](a, a, c, 1024, TILE=128, DEPTH=64, num_warps=8, num_stages=9)
+    print(c[0, 0].item(), torch._C._cuda_hasPrimaryContext(0))
+if __name__ == "__main__":
+    torch.multiprocessing.spawn(work, nprocs=2)
+"""
+
+
+def test_run_repairs_spawned_processes_and_a_dry_run_leaves_the_gpu_alone(run, tmp_path):
+    (tmp_path / "worker.py").write_text(WORKER)
+    done = run("worker.py")
+    assert done.stdout == "1024.0 True\n" * 2 and done.stderr.count("num_stages 9 →") == 2
+    done = run("--dry", "mi300x", "worker.py")
+    assert (done.returncode, done.stdout) == (1, "0.0 False\n" * 2)

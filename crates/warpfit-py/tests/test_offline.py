@@ -121,12 +121,7 @@ def test_a_dry_run_of_nothing_is_not_a_pass():
         pass
 
 
-def test_a_dry_run_says_that_it_cannot_load_a_compiled_kernel():
-    with pytest.raises(warpfit.InvalidInput, match="cannot load `scale`"), warpfit.dry_run("h100"):
-        kernels.scale().warmup(*kernels.vector(), BLOCK=256, grid=(1,))[(1, 1, 1)]
-
-
-@pytest.mark.parametrize("grid", [4, (), (1.5,), None])
+@pytest.mark.parametrize("grid", [4, (), (1.5,), (-1,), None])
 def test_a_malformed_grid_is_named(grid):
     with pytest.raises(warpfit.InvalidInput, match="the grid is"):
         warpfit.compile_for("mi300x", kernels.scale(), grid, *kernels.vector(), BLOCK=256)

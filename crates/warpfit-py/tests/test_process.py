@@ -2,9 +2,7 @@
 
 import json
 import os
-import subprocess
 import sys
-from pathlib import Path
 
 import kernels
 import pytest
@@ -25,22 +23,10 @@ sys.exit(7)
 """
 
 
-@pytest.fixture
-def run(tmp_path):
+@pytest.fixture(autouse=True)
+def _scripts(tmp_path):
     (tmp_path / "script.py").write_text(SCRIPT)
     (tmp_path / "idle.py").write_text("")
-    path = os.pathsep.join([str(Path(__file__).parent), os.environ.get("PYTHONPATH", ".")])
-
-    def run(*args, **env):
-        return subprocess.run(
-            [sys.executable, "-m", "warpfit", "run", *args],
-            cwd=tmp_path,
-            env={**os.environ, "PYTHONPATH": path, "PYTHONUTF8": "1", **env},
-            capture_output=True,
-            encoding="utf-8",
-        )
-
-    return run
 
 
 def test_enable_reaches_kernels_made_before_and_after_it_and_disable_undoes_it(gpu):
@@ -98,6 +84,18 @@ def test_run_honours_the_environment(run, tmp_path):
     assert record["site"].endswith("script.py:7")
     assert warpfit.check(**record).verdict == "fits"
     assert warpfit.check(**record | {"device": "mi300x"}).violations[0].rule == "threads-per-block"
+
+
+def test_run_reaches_the_processes_that_a_program_starts(run, tmp_path):
+    child = "[sys.executable, 'script.py', sys.argv[1]]"
+    (tmp_path / "parent.py").write_text(f"import subprocess, sys; subprocess.run({child})")
+    (tmp_path / "own").mkdir()
+    (tmp_path / "own/sitecustomize.py").write_text("print('own')")
+    done = run("parent.py", "mi300x")
+    assert done.stdout == "__main__ [] 16\n" and "no Triton launch" not in done.stderr
+    assert "on AMD Instinct MI300X the plan" in run("--also", "mi300x", "parent.py", "h100").stderr
+    path = os.pathsep.join(["own", *sys.path])
+    assert run("parent.py", "h100", PYTHONPATH=path).stdout.count("own") == 2
 
 
 def test_run_says_when_it_checked_nothing(run):

@@ -1,10 +1,10 @@
 """Launches are judged by the kernel's code, with their real arguments."""
 
 import inspect
-import runpy
-import shutil
 import json
 import os
+import runpy
+import shutil
 import subprocess
 import sys
 from pathlib import Path

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import json
 import os
 import re
 import sys
@@ -66,6 +68,19 @@ def several(which: DevicesLike) -> list[Device]:
     if isinstance(which, str):
         which = [name.strip() for name in which.split(",") if name.strip()]
     return [device(one) for one in which] if isinstance(which, Iterable) else [device(which)]
+
+
+def limits_of(device: Device) -> dict[str, Any]:
+    """The keys of a device file. An architecture gets the SMs of its largest product."""
+    return _limits_in(device.to_json())
+
+
+@functools.cache
+def _limits_in(text: str) -> dict[str, Any]:
+    file = json.loads(text)
+    alike = (own for own in map(Device._find, devices()) if own.arch == file["arch"])
+    count = file["limits"].get("sm_count") or max((own.sm_count or 1 for own in alike), default=1)
+    return dict(file["limits"], sm_count=count)
 
 
 def from_triton(driver: Any, index: Any) -> Device | None:

@@ -77,17 +77,23 @@ def disable() -> None:
         hooks.disable()
 
 
-def dry_run(device: DeviceLike) -> AbstractContextManager[list[TritonResult]]:
+def dry_run(
+    device: DeviceLike, *, pretend: bool = False, allow_empty: bool = False
+) -> AbstractContextManager[list[TritonResult]]:
     """Within it, each Triton launch is compiled for `device` and judged, and nothing runs.
 
     It needs no GPU, and yields a list that gains one result a launch. A portable kernel is judged
-    after its repairs, and any other as written. It affects every thread. A block that launches no
-    kernel raises `InvalidInput`, so that a test cannot pass by checking nothing.
+    after its repairs, and any other as written. It affects every thread.
+
+    Args:
+        pretend: PyTorch believes in the device too, as under `python -m warpfit run --dry`.
+        allow_empty: The block may launch nothing, as one that only imports does. Otherwise that
+            raises `InvalidInput`, so that a test cannot pass by checking nothing.
     """
     require_triton()
     from ._triton import offline
 
-    return offline.dry_run(_devices.device(device))
+    return offline.dry_run(_devices.device(device), pretend, allow_empty)
 
 
 def compile_for(

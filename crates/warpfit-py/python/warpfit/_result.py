@@ -155,7 +155,8 @@ class TritonResult(Result):
     """The result for one launch of a Triton kernel that was compiled for the device.
 
     For an autotuned kernel it is that of the first configuration that is `ok`, or else of the
-    first, and `configs` has one result for each.
+    first, and `configs` has one result for each. A configuration whose failure Triton's autotuner
+    would not catch comes before them all.
     """
 
     kernel: str
@@ -165,6 +166,12 @@ class TritonResult(Result):
     #: The autotune configuration, as `triton.Config.all_kwargs` gives it.
     config: dict[str, Any] | None = None
     configs: list[TritonResult] = field(default_factory=list, repr=False)
+    #: The line that launches it, such as `ops.py:41`.
+    site: str | None = None
+
+    def __str__(self) -> str:
+        site = f" at {self.site}" if self.site else ""
+        return f"kernel `{self.kernel}`{site}: {super().__str__()}"
 
     def raise_if_refused(self) -> None:
         """Raises `Refused`, with the kernel's name, unless the result is `ok`."""
@@ -189,7 +196,8 @@ class Refused(Error):
         self.limit = first.limit if first else None
 
     def __str__(self) -> str:
-        return f"kernel `{self.kernel}`: {self.result}" if self.kernel else str(self.result)
+        is_named = not self.kernel or isinstance(self.result, TritonResult)
+        return str(self.result) if is_named else f"kernel `{self.kernel}`: {self.result}"
 
     def __reduce__(self) -> tuple[type[Refused], tuple[object, ...]]:
         return type(self), self.args

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +15,16 @@ from .code import Reading
 
 #: The batch key `args`.
 Stated = tuple[int | None, ...]
+
+
+@dataclass(frozen=True)
+class Source:
+    """What Triton's JIT hands to its compiler."""
+
+    ast: Any
+    options: Any
+    #: Tells it from every other specialisation of any kernel.
+    key: str
 
 
 @dataclass(frozen=True)
@@ -31,8 +41,31 @@ class Recipe:
     is_portable: bool
     #: Gluon's layouts and buffers are written for their warps and stages.
     is_gluon: bool
-    #: From warps and stages to Triton's `CompiledKernel`.
-    compile: Callable[[int, int], Any]
+    #: From warps, stages and changed `constants` to Triton's `CompiledKernel`.
+    compile: Callable[[int, int, dict[str, int]], Any]
+    #: The constexpr parameters that are integers.
+    constants: dict[str, int] = field(default_factory=dict)
+    source: Source | None = None
+
+    @staticmethod
+    def of_compiled(compiled: Any, device: Device, contract: dict[str, Any]) -> Recipe:
+        """For a kernel that did not come from the JIT, and so cannot be compiled again."""
+        metadata = compiled.metadata
+        return Recipe(
+            name=metadata.name,
+            device=device,
+            also=(),
+            contract=contract,
+            num_warps=metadata.num_warps,
+            num_stages=metadata.num_stages,
+            is_portable=False,
+            is_gluon=False,
+            compile=lambda *changes: compiled,
+        )
+
+    def keys(self) -> dict[str, Any]:
+        """What is known of a launch without compiling."""
+        return {"name": self.name, "num_warps": self.num_warps, "triton": True, **self.contract}
 
     @property
     def may_recompile(self) -> bool:
@@ -67,12 +100,12 @@ class Fitted:
         self.recipe = recipe
         self.num_warps = int(clamp.to) if clamp else recipe.num_warps
         self.num_stages = recipe.num_stages
-        self.compiled = recipe.compile(self.num_warps, self.num_stages)
+        self.compiled = recipe.compile(self.num_warps, self.num_stages, {})
         self._written_smem = None if clamp else self.compiled.metadata.shared
         # Shared memory is not stages × a constant, so each step is compiled.
         while recipe.may_recompile and self.num_stages > 1 and self._lacks_only_smem():
             self.num_stages -= 1
-            self.compiled = recipe.compile(self.num_warps, self.num_stages)
+            self.compiled = recipe.compile(self.num_warps, self.num_stages, {})
         self.adjustments = [clamp] if clamp else []
         if self.num_stages != recipe.num_stages:
             old, new = recipe.num_stages, self.num_stages
@@ -107,13 +140,12 @@ class Fitted:
         if code and args is None:
             keys = keys | {"allow": [*keys["allow"], "index-width"]}
         result = ask(verb, keys | {"args": args}, self.recipe.device, also, code)
-        return self.reading.explain(result)
+        return replace(result, gap=self.reading.unread or result.gap)
 
     def written_keys(self, programs: Dim3 | None = None) -> dict[str, Any]:
         """The launch as written. Its shared memory is known if it was compiled that way."""
         recipe, metadata = self.recipe, self.compiled.metadata
-        keys = {"name": recipe.name, "num_warps": recipe.num_warps, **recipe.contract}
-        keys |= {"triton": True, "smem": self._written_smem}
+        keys = recipe.keys() | {"smem": self._written_smem}
         if self.num_warps == recipe.num_warps and getattr(metadata, "tmem_size", None):
             keys["tensor_memory"] = metadata.tmem_size
         if recipe.is_gluon:

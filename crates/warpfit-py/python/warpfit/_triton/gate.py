@@ -6,20 +6,17 @@ import functools
 import logging
 import operator
 import re
-import sys
 import threading
-from types import FrameType
 from typing import Any
 
 from triton.runtime.errors import OutOfResources
 
 from .. import _native
+from .._children import note_checked
 from .._planner import encode
 from .._result import Dim3, Refused, Result
+from .caller import call_site
 from .fit import Fitted, Route, Stated
-
-#: Set once a kernel has been loaded behind a gate.
-has_loaded = threading.Event()
 
 _logger = logging.getLogger("warpfit")
 _loading = threading.RLock()
@@ -51,53 +48,30 @@ class Log:
         self.once(message, re.sub(r"\b\d[\d,]*\b", "", message) + str(line))
 
 
-class Gated:
-    """A fitted kernel, which gets its gate when Triton loads it."""
+class Judge:
+    """Judges, logs and records the launches of a fitted kernel on a live GPU."""
 
     def __init__(self, fitted: Fitted, log: Log) -> None:
         self.fitted = fitted
         self._log = log
-        self._launchers: dict[Fitted, Any] = {}
         self._route = functools.lru_cache(_REMEMBERED_GRIDS)(self._judge)
         self._record_once = functools.lru_cache(_REMEMBERED_GRIDS)(self._record)
-        fitted.compiled._init_handles = self._load
 
     def refusal(self, result: Result) -> LaunchRefused:
         """The error for a kernel that no grid can launch."""
         self._record(None, None)
         return LaunchRefused(result, self.fitted.recipe.name)
 
-    def _load(self) -> None:
-        fitted, recipe = self.fitted, self.fitted.recipe
-        with _loading:
-            launcher = self._launcher(fitted)
-            sees_all = bool(self._extra_targets()) or _native.is_recording()
-            keys = encode(fitted.compiled_keys())
-            fitted.compiled._run = _native.Gate(
-                keys, recipe.device, fitted.reading.code, launcher, self._detour, sees_all
-            )
-            vars(fitted.compiled).pop("_init_handles", None)
-        has_loaded.set()
+    def introduce(self, fitted: Fitted) -> None:
+        """Logs what holds for every launch of one of the kernel's builds."""
+        for adjustment in fitted.adjustments:
+            self._log.once(f"{adjustment} on {fitted.recipe.device.name}")
+        if fitted.reading.unread:
+            self._log.once(f"not checked: index-width: {fitted.reading.unread}")
+        self._warn_of_code(fitted.ask(_native.check, fitted.compiled_keys(), None))
 
-    def _launcher(self, fitted: Fitted) -> Any:
-        """Triton's own launcher, after loading the kernel."""
-        with _loading:
-            if fitted not in self._launchers:
-                type(fitted.compiled)._init_handles(fitted.compiled)
-                self._launchers[fitted] = fitted.compiled._run
-                for adjustment in fitted.adjustments:
-                    self._log.once(f"{adjustment} on {fitted.recipe.device.name}")
-                if fitted.reading.unread:
-                    self._log.once(f"not checked: index-width: {fitted.reading.unread}")
-                self._warn_of_code(fitted.ask(_native.check, fitted.compiled_keys(), None))
-            return self._launchers[fitted]
-
-    def _detour(
-        self, x: int, y: int, z: int, stream: Any, function: Any, metadata: Any, *rest: Any
-    ) -> Any:
-        programs = (operator.index(x), operator.index(y), operator.index(z))
-        # The launch's metadata and two hooks come first.
-        args = rest[3:]
+    def admit(self, programs: Dim3, args: tuple[Any, ...]) -> Route:
+        """The way to make a launch. It raises if there is none."""
         if _native.is_recording():
             self._record_once(programs, self.fitted.stated(args))
         route = self._route(programs, None)
@@ -105,13 +79,7 @@ class Gated:
             route = self._route(programs, route.fitted.stated(args))
         if route.result.violations:
             raise LaunchRefused(route.result, self.fitted.recipe.name)
-        launcher = self._launcher(route.fitted)
-        if route.fitted is not self.fitted:
-            function, metadata = (
-                route.fitted.compiled.function,
-                route.fitted.compiled.packed_metadata,
-            )
-        return launcher(*route.programs, stream, function, metadata, *rest)
+        return route
 
     def _judge(self, programs: Dim3, args: Stated | None) -> Route:
         route, device = self.fitted.route(programs, args), self.fitted.recipe.device
@@ -145,12 +113,48 @@ class Gated:
 
     def _record(self, programs: Dim3 | None, args: Stated | None) -> None:
         if _native.is_recording():
-            keys = self.fitted.written_keys(programs) | {"args": args, "site": _call_site()}
+            keys = self.fitted.written_keys(programs) | {"args": args, "site": call_site()}
             _native.record(encode(keys), self.fitted.recipe.device)
 
 
-def _call_site() -> str | None:
-    frame: FrameType | None = sys._getframe()
-    while frame and re.match(r"(triton|warpfit)\b", frame.f_globals.get("__name__", "")):
-        frame = frame.f_back
-    return f"{frame.f_code.co_filename}:{frame.f_lineno}" if frame else None
+class Gated(Judge):
+    """A fitted kernel, which gets its gate when Triton loads it."""
+
+    def __init__(self, fitted: Fitted, log: Log) -> None:
+        super().__init__(fitted, log)
+        self._launchers: dict[Fitted, Any] = {}
+        fitted.compiled._init_handles = self._load
+
+    def _load(self) -> None:
+        fitted, recipe = self.fitted, self.fitted.recipe
+        with _loading:
+            launcher = self._launcher(fitted)
+            sees_all = bool(self._extra_targets()) or _native.is_recording()
+            keys = encode(fitted.compiled_keys())
+            fitted.compiled._run = _native.Gate(
+                keys, recipe.device, fitted.reading.code, launcher, self._detour, sees_all
+            )
+            vars(fitted.compiled).pop("_init_handles", None)
+        note_checked()
+
+    def _launcher(self, fitted: Fitted) -> Any:
+        """Triton's own launcher, after loading the kernel."""
+        with _loading:
+            if fitted not in self._launchers:
+                type(fitted.compiled)._init_handles(fitted.compiled)
+                self._launchers[fitted] = fitted.compiled._run
+                self.introduce(fitted)
+            return self._launchers[fitted]
+
+    def _detour(
+        self, x: int, y: int, z: int, stream: Any, function: Any, metadata: Any, *rest: Any
+    ) -> Any:
+        # The launch's metadata and two hooks come first.
+        route = self.admit((operator.index(x), operator.index(y), operator.index(z)), rest[3:])
+        launcher = self._launcher(route.fitted)
+        if route.fitted is not self.fitted:
+            function, metadata = (
+                route.fitted.compiled.function,
+                route.fitted.compiled.packed_metadata,
+            )
+        return launcher(*route.programs, stream, function, metadata, *rest)

@@ -21,20 +21,25 @@ from triton.runtime.driver import driver
 
 from .._devices import from_triton
 from .._errors import InvalidInput
+from .._imports import after_import
 from .._native import Device
+from . import inductor
 from .contract import contract_keys
-from .fit import Recipe, clamp_warps, fit
+from .fit import Recipe, Source, clamp_warps, fit
 from .gate import Gated, Log
 from .stages import stage_parameters
 
 _tritons_compile = JITFunction._do_compile
 _tritons_prune = Autotuner.prune_configs
 
+_UNDECLARED = contract_keys()
 _INTERPRETED = "not checked: Triton's interpreter launches nothing"
 
 #: The extra targets of `enable`, while it is in force.
 _enabled: Sequence[Device] | None = None
 _dry_runs = 0
+#: The decorated kernels by name, which is all that torch.compile keeps of one.
+_decorated: dict[str, _Guard] = {}
 
 
 @dataclasses.dataclass
@@ -67,6 +72,8 @@ def guard(kernel: Any, contract: dict[str, Any], also: Sequence[Device]) -> None
     state = _guard_of(jit)
     state.contract, state.also, state.is_decorated = contract, also, True
     jit._do_compile = MethodType(_compile, jit)
+    _decorated[jit.__name__] = state
+    _reach_torch_compile()
     for name in [name for name in vars(jit) if name.startswith("device_caches")]:
         state.retired_caches.append(vars(jit)[name])
         vars(jit)[name] = _new_caches(jit)
@@ -82,6 +89,7 @@ def enable(also: Sequence[Device]) -> None:
         Log("*").once(_INTERPRETED)
     _enabled = also
     _set_class_hooks()
+    _reach_torch_compile()
     # Kernels that were compiled before have no gate, so each function gets other caches.
     name = f"device_caches_warpfit_{abs(hash(tuple(target.to_json() for target in also)))}"
     caches = functools.cached_property(_new_caches)
@@ -115,6 +123,16 @@ def seeing_every_compile() -> Iterator[None]:
     finally:
         _dry_runs -= 1
         _set_class_hooks()
+
+
+@functools.cache
+def _reach_torch_compile() -> None:
+    def terms_of(name: str) -> tuple[dict[str, Any], Sequence[Device]] | None:
+        if state := _decorated.get(name):
+            return state.contract, [*state.also, *(_enabled or ())]
+        return None if _enabled is None else (_UNDECLARED, _enabled)
+
+    after_import(inductor.MODULE, lambda: inductor.install(terms_of))
 
 
 def _set_class_hooks() -> None:
@@ -163,12 +181,20 @@ def _compile(
     depths = {at: depth for at, depth in depths.items() if isinstance(depth, int)}
     num_stages = max([options.num_stages, *depths.values()])
 
-    def compile_with(warps: int, stages: int) -> Any:
+    values = {at: getattr(own, "value", own) for at, own in constexprs.items() if len(at) == 1}
+    integers = {
+        self.arg_names[at[0]]: own
+        for at, own in values.items()
+        if type(own) is int and self.params[at[0]].is_constexpr and at not in depths
+    }
+
+    def compile_with(warps: int, stages: int, tile: dict[str, int]) -> Any:
         changed = options
         if warps != options.num_warps or stages < options.num_stages:
             fewer = min(stages, options.num_stages)
             changed = dataclasses.replace(options, num_warps=warps, num_stages=fewer)
         constants = constexprs | {at: stages for at, depth in depths.items() if depth > stages}
+        constants |= {(self.arg_names.index(name),): side for name, side in tile.items()}
         # Triton caches each attempt under the key, where a launch would find it with no gate.
         caches = self.device_caches[device][0]
         kept = caches.get(key)
@@ -194,12 +220,18 @@ def _compile(
         is_portable=state.is_decorated or _enabled is not None,
         is_gluon=self.is_gluon(),
         compile=compile_with,
+        constants=integers,
     )
+    if build := getattr(driver.active, "warpfit_build", None):
+        ast = self.ASTSource(self, signature, constexprs, attrs)
+        source = Source(ast, options, f"{ast.hash()} {options.hash()}")
+        cache[key] = build(dataclasses.replace(recipe, source=source))
+        return cache[key]
     try:
         fitted = fit(recipe)
     except _CompileSkipped:
         return None
-    gated = fitted.compiled._warpfit = Gated(fitted, state.log)
+    gated = Gated(fitted, state.log)
     result = fitted.check()
     if not result.violations:
         cache[key] = fitted.compiled

@@ -3,45 +3,66 @@
 from __future__ import annotations
 
 import importlib.util
-import operator
+import logging
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
-from typing import Any, NoReturn
+from typing import Any
 from unittest import mock
 
+from triton import knobs
 from triton.backends.compiler import GPUTarget
-from triton.compiler.errors import CompileTimeAssertionFailure
+from triton.compiler import CompiledKernel
 from triton.runtime import Autotuner, JITFunction
 from triton.runtime.driver import driver
-from triton.runtime.errors import OutOfResources, PTXASError
 
+from .. import _native
+from .._devices import limits_of
 from .._errors import InvalidInput
 from .._native import Device
 from .._result import TritonResult
+from .caller import call_site
+from .contract import contract_keys
+from .fit import Recipe
+from .gate import Log
 from .hooks import seeing_every_compile
+from .session import Session
+from .verdicts import Verdict
 
-_tritons_run = JITFunction.run
+_logger = logging.getLogger("warpfit")
+
+#: The stream, the function, two kinds of metadata and two hooks stand between grid and arguments.
+_LAUNCHERS_OWN = 6
+
+
+class _Index(int):
+    """Is 0 to the program. Triton keys its caches by it, and they stay apart from a live GPU's."""
+
+    device = ""
+
+    def __hash__(self) -> int:
+        return hash(self.device)
 
 
 class OfflineDriver:
-    """As much of a Triton driver as compiling takes."""
+    """As much of a Triton driver as compiling takes, and as programs ask of one."""
 
-    def __init__(self, device: Device) -> None:
-        self.warpfit_device = device
+    def __init__(self, session: Session, pretends: bool) -> None:
+        self.warpfit_device, self.warpfit_build = session.device, session.build
         self.utils = self
+        self._target, self._pretends = session.target, pretends
         self._displaced = driver._active
+        self._index = _Index()
+        self._index.device = session.device.to_json()
 
     def get_current_target(self) -> Any:
-        arch, lanes = self.warpfit_device.arch, self.warpfit_device.lanes
-        if arch.startswith("gfx"):
-            return GPUTarget("hip", arch, lanes)
-        return GPUTarget("cuda", int(arch.removeprefix("sm_")), lanes)
+        return self._target
 
-    def get_current_device(self) -> str:
-        # Triton keys its caches by this, so they stay apart from those of a live GPU.
-        return self.warpfit_device.to_json()
+    def get_current_device(self) -> int:
+        return self._index
+
+    def set_current_device(self, device: object) -> None:
+        """All are alike."""
 
     def get_current_stream(self, device: object = None) -> int:
         return 0
@@ -49,53 +70,121 @@ class OfflineDriver:
     def get_active_torch_device(self) -> Any:
         import torch
 
-        return torch.device("cpu")
+        return torch.device("cuda:0" if self._pretends else "cpu")
 
-    def launcher_cls(self, source: Any, metadata: Any) -> NoReturn:
-        raise InvalidInput(
-            f"a dry run cannot load `{metadata.name}`: it judges launches of the form "
-            "kernel[grid](...), not those of a compiled kernel"
-        )
+    def get_device_interface(self) -> Any:
+        import torch
+
+        return torch.cuda
+
+    def get_benchmarker(self) -> Any:
+        from triton.testing import do_bench
+
+        return do_bench
+
+    def get_empty_cache_for_benchmark(self) -> None:
+        """Nothing is timed."""
+
+    def clear_cache(self, cache: object) -> None:
+        """Nothing is timed."""
 
     def unload_module(self, module: object) -> None:
         """A live GPU's kernel may be collected during the dry run."""
         self._displaced.utils.unload_module(module)
 
     def get_device_properties(self, device: object = None) -> dict[str, Any]:
+        limits = limits_of(self.warpfit_device)
         return {
-            "max_shared_mem": self.warpfit_device.max_smem_per_block,
-            "multiprocessor_count": self.warpfit_device.sm_count,
-            "warpSize": self.warpfit_device.lanes,
+            "arch": self.warpfit_device.arch,
+            "max_num_regs": limits["registers_per_sm"],
+            "max_shared_mem": limits["max_smem_per_block"],
+            "max_threads_per_sm": limits["max_threads_per_sm"],
+            "multiprocessor_count": limits["sm_count"],
+            "warpSize": limits["lanes"],
         }
 
 
+def new_session(
+    device: Device, judged: Callable[[Verdict], None], say: Callable[[str], None]
+) -> Session:
+    if device.arch.startswith("gfx"):
+        target = GPUTarget("hip", device.arch, device.lanes)
+    else:
+        target = GPUTarget("cuda", int(device.arch.removeprefix("sm_")), device.lanes)
+    return Session(device, target, judged, say)
+
+
 @contextmanager
-def dry_run(device: Device) -> Iterator[list[TritonResult]]:
-    results: list[TritonResult] = []
+def taking_launches(session: Session, pretends: bool) -> Iterator[None]:
+    """Within it, every Triton launch of the process goes to `session`."""
+    untuned = []
 
     def run(jit: Any, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> Any:
-        compiled = _tritons_run(jit, *args, grid=grid, warmup=True, **kwargs)
-        if compiled is not None and not warmup:
-            bound = _bound(jit, args, kwargs)
-            results.append(_judge(compiled, _programs(grid, bound), tuple(bound.values())))
-        return compiled
+        return session.launch(jit, args, kwargs, grid, warmup)
 
     def run_tuned(tuner: Any, *args: Any, **kwargs: Any) -> Any:
-        first = len(results)
-        configs, compiled = _each_config(tuner, args, kwargs)
-        each = [replace(r, config=c) for r, c in zip(results[first:], configs, strict=False)]
-        if each:
-            results[first:] = [replace(next(filter(None, each), each[0]), configs=each)]
-        return compiled
+        if not hasattr(tuner, "best_config"):
+            untuned.append(tuner)
+        return session.launch_tuned(tuner, args, kwargs)
 
-    with ExitStack() as patches:
-        patches.enter_context(mock.patch.object(driver, "_active", OfflineDriver(device)))
-        patches.enter_context(mock.patch.object(JITFunction, "run", run))
-        patches.enter_context(seeing_every_compile())
-        patches.enter_context(mock.patch.object(Autotuner, "run", run_tuned))
-        patches.enter_context(without_needing_torch())
+    def load(compiled: Any) -> None:
+        build = getattr(compiled, "_warpfit_build", None) or session.build(_recipe_of(compiled))
+        compiled._warpfit_build = build
+
+        def launcher(x: int, y: int, z: int, *rest: Any) -> None:
+            session.launch_compiled(build, (x, y, z), rest[_LAUNCHERS_OWN:])
+
+        if compiled._run is None:
+            undo.callback(setattr, compiled, "_run", None)
+            compiled._run = launcher
+            compiled.n_regs, compiled.n_spills = _native.registers_of(compiled.kernel), 0
+            compiled.n_max_threads = limits_of(session.device)["max_threads_per_block"]
+
+    session.raises_expected = pretends
+    offline = OfflineDriver(session, pretends)
+    with ExitStack() as undo:
+        undo.callback(lambda: [vars(tuner).pop("best_config", None) for tuner in untuned])
+        undo.callback(session.stop)
+        for owner, name, value in [
+            (driver, "_active", offline),
+            (driver, "_default", offline),
+            (JITFunction, "run", run),
+            (Autotuner, "run", run_tuned),
+            (CompiledKernel, "_init_handles", load),
+        ]:
+            undo.enter_context(mock.patch.object(owner, name, value))
+        undo.enter_context(seeing_every_compile())
+        undo.enter_context(without_needing_torch())
+        if pretends and not knobs.runtime.interpret:
+            # Projects turn the interpreter on for their tests, and it compiles nothing.
+            undo.enter_context(mock.patch.dict(vars(knobs.runtime), interpret=False))
+        yield
+
+
+@contextmanager
+def dry_run(device: Device, pretend: bool, allow_empty: bool) -> Iterator[list[TritonResult]]:
+    results: list[TritonResult] = []
+    session = new_session(
+        device,
+        lambda verdict: None if verdict.chosen.spare else results.append(verdict.result),
+        lambda progress: _logger.warning("warpfit: %s", progress),
+    )
+    with ExitStack() as stack:
+        if pretend and importlib.util.find_spec("torch"):
+            from .._torch.pretence import pretending
+            from .._torch.values import note_launch
+
+            def guessed() -> None:
+                session.guessed_at = call_site()
+
+            def unseen(operator: str, log: Log = Log("*")) -> None:  # noqa: B008
+                log.once(f"not checked: the launches of the compiled operator {operator}")
+
+            stack.enter_context(pretending(device, guessed, unseen))
+            session.launching = note_launch
+        stack.enter_context(taking_launches(session, pretend))
         yield results
-    if not results:
+    if not results and not allow_empty:
         raise InvalidInput("the dry run compiled no Triton launch, so nothing was checked")
 
 
@@ -114,52 +203,6 @@ def without_needing_torch() -> Iterator[None]:
         yield
 
 
-def _bound(jit: Any, args: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
-    bound = jit.signature.bind(*args, **{k: v for k, v in kwargs.items() if k in jit.arg_names})
-    bound.apply_defaults()
-    return dict(bound.arguments)
-
-
-def _programs(grid: Any, bound: dict[str, Any]) -> tuple[int, int, int]:
-    if callable(grid):
-        grid = grid(bound)
-    try:
-        x, y, z, *_ = map(operator.index, (grid[0], *grid[1:], 1, 1))
-    except (TypeError, IndexError):
-        raise InvalidInput(f"the grid is {grid!r}, and must be 1 to 3 whole numbers") from None
-    return x, y, z
-
-
-def _judge(compiled: Any, programs: tuple[int, int, int], args: tuple[Any, ...]) -> TritonResult:
-    first = compiled._warpfit.fitted
-    route = first.route(programs, first.stated(args))
-    fitted = route.fitted
-    return TritonResult(
-        **vars(route.result),
-        kernel=fitted.recipe.name,
-        smem=fitted.compiled.metadata.shared,
-        num_stages=fitted.num_stages,
-    )
-
-
-def _each_config(tuner: Any, args: Any, kwargs: dict[str, Any]) -> tuple[list[Any], Any]:
-    """Launches each configuration that the autotuner would time, and leaves its choices alone.
-
-    Returns the configurations that compiled, and the last compiled kernel.
-    """
-    tuner.nargs = dict(zip(tuner.arg_names, args, strict=False))
-    launched, compiled, failure = [], None, None
-    try:
-        for config in tuner.prune_configs(kwargs) if len(tuner.configs) > 1 else tuner.configs:
-            if config.pre_hook:
-                config.pre_hook(tuner.nargs | kwargs | config.all_kwargs())
-            try:
-                compiled = tuner.fn.run(*args, **kwargs, **config.all_kwargs())
-                launched.append(config.all_kwargs())
-            except (OutOfResources, CompileTimeAssertionFailure, PTXASError) as skipped:
-                failure = skipped
-    finally:
-        tuner.nargs = None
-    if failure and not launched:
-        raise failure
-    return launched, compiled
+def _recipe_of(compiled: Any) -> Recipe:
+    """For a kernel of `triton.compile`."""
+    return Recipe.of_compiled(compiled, driver.active.warpfit_device, contract_keys())

@@ -26,7 +26,11 @@ def code_of(compiled: Any) -> bytes:
     """PTX, or a cubin that may hold it."""
     if compiled.metadata.target.backend == "cuda":
         asm = compiled.asm
-        return _relocated(asm["ptx"], compiled.src).encode() if "ptx" in asm else bytes(asm["cubin"])
+        return (
+            _relocated(asm["ptx"], compiled.src).encode() if "ptx" in asm else bytes(asm["cubin"])
+        )
+    if not hasattr(compiled.src, "fn"):
+        raise NoPtx("a kernel for AMD that was compiled from IR has no PTX")
     if compiled.src.fn.is_gluon():
         raise NoPtx("a Gluon kernel for AMD has no PTX")
     try:
@@ -70,20 +74,26 @@ def _cached(compiled: Any) -> str:
     return ptx
 
 
-def _compile(source: Any, num_warps: int) -> str:
-    """Triton's own steps, but not the last: ptxas is slow, and prints all that it refuses."""
-    backend = make_backend(_STAND_IN)
-    options = backend.parse_options({**_OPTIONS, "num_warps": num_warps})
-    stages: dict[str, Any] = {}
-    backend.add_stages(stages, options, source.language)
+def front_end(source: Any, target: Any, stated: dict[str, Any]) -> tuple[Any, Any, Any]:
+    """The kernel's first IR for `target`, with the backend and its options."""
+    backend = make_backend(target)
+    options = backend.parse_options(stated)
     context = ir.context()
     ir.load_dialects(context)
     backend.load_dialects(context)
     codegen = backend.get_codegen_implementation(options)
-    module = source.make_ir(_STAND_IN, options, codegen, backend.get_module_map(), context)
+    module = source.make_ir(target, options, codegen, backend.get_module_map(), context)
+    return module, backend, options
+
+
+def _compile(source: Any, num_warps: int) -> str:
+    """Triton's own steps, but not the last: ptxas is slow, and prints all that it refuses."""
+    module, backend, options = front_end(source, _STAND_IN, {**_OPTIONS, "num_warps": num_warps})
+    stages: dict[str, Any] = {}
+    backend.add_stages(stages, options, source.language)
     # LLVM ends the process when it meets another vendor's assembly or intrinsics.
     if any(word in str(module) for word in ("tt.elementwise_inline_asm", "llvm.amdgcn")):
-        raise NoPtx("it holds assembly for AMD, so it has no PTX")
+        raise NoPtx("it holds assembly, so its build for AMD has no PTX")
     metadata = {"target": _STAND_IN, **vars(options)}
     for name, stage in stages.items():
         module = stage(module, metadata)
