@@ -102,7 +102,7 @@ def _untaken_widths(
 
 def _is_number(node: ast.expr, test: Callable[[int], bool]) -> bool:
     value = node.value if isinstance(node, ast.Constant) else None
-    return isinstance(value, int) and 0 < value < 2**16 and test(value)
+    return type(value) is int and 0 < value < 2**16 and test(value)
 
 
 def _places(sites: list[str]) -> set[tuple[str, int]]:

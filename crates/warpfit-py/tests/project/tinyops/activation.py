@@ -43,5 +43,6 @@ def warps_for(length):
 
 def exp2(x):
     y, warps = torch.empty_like(x), warps_for(len(x))
+    y.is_output = True
     exp2_all[(1,)](x, y, len(x), num_warps=warps, HAS_PTX=True, maxnreg=64)  # options
     return y
