@@ -132,7 +132,7 @@ impl<'a> Unit<'a> {
         }
     }
 
-    /// Preprocesses it, with nothing in place of the libraries' headers that are not there.
+    /// Preprocesses it, without the libraries' headers that are not there.
     fn preprocess(&mut self, toolchain: &Toolchain) -> Result<String> {
         loop {
             let error = match (toolchain.preprocess)(self) {
@@ -142,7 +142,14 @@ impl<'a> Unit<'a> {
             let Error::Compile { log, .. } = &error else { return Err(error) };
             match halves::missing_library_header(log) {
                 Some(name) if self.headers.iter().all(|(own, _)| own != name) => {
-                    self.headers.push((name.to_owned(), "\n"));
+                    // Sources rely on what such headers include in their turn.
+                    let is_nvidias = name.starts_with("cu") || name == "mma.h";
+                    let text = if is_nvidias {
+                        "#include <cuda_bf16.h>\n"
+                    } else {
+                        "#include <utility>\n"
+                    };
+                    self.headers.push((name.to_owned(), text));
                 }
                 _ => return Err(error),
             }

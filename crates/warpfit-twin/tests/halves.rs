@@ -35,6 +35,8 @@ fn a_meeting_under_a_branch_that_parts_its_threads_gets_a_warning() {
         "switch (t % 4) { case 0: __syncthreads(); }",
         "if (t / WARP == 0) __syncthreads(); else { v++; __syncthreads(); }",
         "if (threadIdx.y) __syncthreads();",
+        "v += (t & 1) ? __shfl_sync(FULL, v, 0) : 0;",
+        "for (int i = 0; i < n; i++) { if (p[i + t] < 0) continue; v = sum(v); }",
     ] {
         assert!(kernel(body).contains("under a branch"), "{body}");
     }
@@ -44,6 +46,9 @@ fn a_meeting_under_a_branch_that_parts_its_threads_gets_a_warning() {
 fn a_branch_of_whole_warps_or_a_fitting_mask_gets_none() {
     for body in [
         "if (t < 32) v = sum(v);",
+        "v = sum(t < n ? p[t] : 0) + (n ? sum(v) : 0);",
+        "v = (t < n ? p[t] : 0) + sum(v);",
+        "for (int i = 0; i < 4; i++) { if (t + i >= n) break; v += p[t + i]; } v = sum(v);",
         "if (t <= 2 * WARP - 1 && n > 3) v = sum(v);",
         "int warp = static_cast<int>(t) >> 5; if (warp == 0) v = sum(v);",
         "int row = (blockIdx.x * blockDim.x + t) / warpSize; for (; row < n; row += 4) v = sum(v);",

@@ -1,7 +1,6 @@
 // Kernels that work on AMD, among some that cannot. A comment names the line that stops each.
 #include <cub/cub.cuh>
-#include <cuda_fp16.h>
-#include <mma.h>
+#include <mma.h>  // and so cuda_fp16.h
 #include <vector>
 
 using namespace nvcuda;

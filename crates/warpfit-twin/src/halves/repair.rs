@@ -192,6 +192,7 @@ impl Edited<'_> {
     }
 
     fn remove(&mut self, declaration: &Declaration, why: &str) {
+        self.note_launches(declaration.range.clone());
         self.text.replace(declaration.range.clone(), String::new());
         let tokens = &self.text.tokens[..declaration.range.end];
         self.removed.extend(declaration.name.map(|at| (tokens[at].to_owned(), why.to_owned())));
@@ -217,6 +218,17 @@ impl Edited<'_> {
             self.text.replace(class.range.clone(), head + ";");
         }
         true
+    }
+
+    /// The launches in host code are what instantiates kernel templates.
+    fn note_launches(&mut self, range: Range<usize>) {
+        let tokens = &self.text.tokens;
+        for launch in range.filter(|&own| tokens[own..].starts_with(&["<", "<", "<"])) {
+            if tokens[..launch].ends_with(&[">"]) && !self.text.is_cut(launch) {
+                let place = self.text.place(launch);
+                self.notes.warn(&format!("{place}: this launch does not compile, so its instance of the kernel may be missing"));
+            }
+        }
     }
 
     fn cut_uses(&mut self, all: &[Declaration], declaration: &Declaration, why: &str) {
@@ -254,13 +266,7 @@ impl Edited<'_> {
         {
             range.end = end_of_run(tokens, block, &range);
         }
-        // The launches in host code are what instantiates kernel templates.
-        for launch in range.clone().filter(|&own| tokens[own..].starts_with(&["<", "<", "<"])) {
-            if tokens[launch - 1] == ">" && !self.text.is_cut(launch) {
-                let place = self.text.place(launch);
-                self.notes.warn(&format!("{place}: this launch does not compile, so its instance of the kernel may be missing"));
-            }
-        }
+        self.note_launches(range.clone());
         let stop = self.notes.stop(why);
         self.text.replace(range, format!("{{ {stop} }}"));
         true

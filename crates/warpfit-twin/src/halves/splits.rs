@@ -9,6 +9,7 @@ use std::ops::Range;
 use super::outline::{Declaration, Declared, Kind, Statement, arguments, assignments};
 use super::spread::{Scope, Spread, Value};
 use super::{Finding, outline};
+use crate::lex::through;
 
 /// A call at which threads must meet.
 #[derive(Clone, Copy)]
@@ -72,6 +73,7 @@ impl<'a> Walk<'_, 'a> {
         for meeting in head.clone().filter_map(|at| self.meeting(at)).collect::<Vec<_>>() {
             self.holds =
                 Some(self.holds.map_or(meeting.broken_by, |own| own.min(meeting.broken_by)));
+            let under = under.max(self.choice_around(head.clone(), meeting.at));
             if let Some((spread, branch)) = under.filter(|(spread, _)| *spread >= meeting.broken_by)
             {
                 self.report(meeting.at, spread, branch);
@@ -92,15 +94,47 @@ impl<'a> Walk<'_, 'a> {
             if spread > under.map_or(Spread::Block, |(own, _)| own) {
                 under = Some((spread, head.start));
             }
-            if let (Spread::Lane, [then, otherwise]) = (spread, &statement.parts[..])
+            if let (Spread::Lane | Spread::Data, [then, otherwise]) = (spread, &statement.parts[..])
                 && let Some(at) = self.shared_mask(then, otherwise)
             {
                 self.report(at, spread, head.start);
             }
         }
+        let outer = under;
         for part in &statement.parts {
             self.statement(part, under);
+            // What follows in the block is the other arm of a branch that leaves it.
+            if statement.kind == Kind::Block
+                && self.tokens[part.range.start] == "if"
+                && let [.., "break" | "continue", ";"] | [.., "break" | "continue", ";", "}"] =
+                    self.tokens[part.parts[0].range.clone()]
+            {
+                let spread = self.scope.value(self.tokens, part.head.clone()).spread;
+                under = under.max(Some((spread, part.head.start)));
+            } else if part.kind == Kind::Label {
+                under = outer;
+            }
         }
+    }
+
+    /// The `?` in `range` that varies most among those that have the token at `at` in an arm.
+    fn choice_around(&self, range: Range<usize>, at: usize) -> Option<(Spread, usize)> {
+        let tokens = self.tokens;
+        let has_it = |&mark: &usize| {
+            tokens[mark] == "?" && mark + through(&tokens[mark..range.end], &[";", ","]) > at
+        };
+        let choice = |mark: usize| {
+            let mut depth = 0;
+            let is_before = |own: &usize| {
+                depth += i32::from(matches!(tokens[*own], ")" | "]"))
+                    - i32::from(matches!(tokens[*own], "(" | "["));
+                depth < 0 || depth == 0 && matches!(tokens[*own], "=" | "," | "?" | ";" | "return")
+            };
+            let start =
+                (range.start..mark).rev().find(is_before).map_or(range.start, |own| own + 1);
+            (self.scope.value(tokens, start..mark).spread, mark)
+        };
+        (range.start..at).filter(has_it).map(choice).max()
     }
 
     fn report(&mut self, at: usize, spread: Spread, branch: usize) {
@@ -111,7 +145,7 @@ impl<'a> Walk<'_, 'a> {
             false => format!("`{name}` shuffles or synchronises, and is"),
         };
         let splits = match spread {
-            Spread::Lane => "splits a warp",
+            Spread::Lane | Spread::Data => "splits a warp",
             _ => "can part the two warps of a wave",
         };
         let message = format!(

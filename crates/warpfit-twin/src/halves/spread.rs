@@ -29,6 +29,8 @@ pub(super) enum Spread {
     Block,
     Warp,
     Lane,
+    /// Read from each lane's own place, so that no arithmetic makes a warp agree on it.
+    Data,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -98,7 +100,11 @@ impl Scope<'_> {
                 ["threadIdx", ..] | ["meta_group_rank", "(", ..] => Spread::Warp,
                 ["warpfit_cuda", ":", ":", name, ..] if name.starts_with("lane") => Spread::Lane,
                 _ if self.exchanges(tokens, at) => return Spread::Block,
-                ["(" | "[", ..] => self.value(tokens, inside(tokens, at)).spread,
+                ["(", ..] => self.value(tokens, inside(tokens, at)).spread,
+                ["[", ..] => match self.value(tokens, inside(tokens, at)).spread {
+                    Spread::Lane => Spread::Data,
+                    spread => spread,
+                },
                 [name, "(" | "<", ..] => {
                     self.results.get(name).copied().flatten().unwrap_or_default()
                 }
@@ -186,7 +192,7 @@ fn combine(left: Value, operator: &str, right: Value) -> Value {
         _ => false,
     };
     let spread = left.spread.max(right.spread);
-    if keeps_warps_whole { spread.min(Spread::Warp) } else { spread }.into()
+    if keeps_warps_whole && spread == Spread::Lane { Spread::Warp } else { spread }.into()
 }
 
 fn is_integer_type(word: &str) -> bool {
