@@ -94,3 +94,27 @@ def test_the_plugin_fails_the_tests_that_have_findings(python, project, workers)
     assert "4 of 5 kernels fail on AMD Instinct MI300X" in done.stdout
     port(project)
     assert python("-m", "pytest", "--warpfit=mi300x", "tests", *workers).returncode == 0
+
+
+TRAIN = """
+import torch, torch.distributed as dist, tinyops
+dist.init_process_group("nccl")
+rank = dist.get_rank()
+torch.cuda.set_device(rank)
+layer = torch.nn.Linear(2**17, 2**16, bias=False).cuda()
+model = torch.nn.parallel.DistributedDataParallel(layer, device_ids=[rank])
+rows = torch.tensor([4], device="cuda")
+dist.all_reduce(rows)
+x = torch.randn(rows.item(), 2**17, device="cuda")
+tinyops.squared_error(model(x), torch.zeros(len(x), device="cuda")).backward()
+print(len(x), layer.weight.grad.device, flush=True)
+dist.destroy_process_group()
+"""
+
+
+def test_torchrun_with_a_model_that_no_memory_holds(run, project):
+    (project / "train.py").write_text(TRAIN)
+    torchrun = "-m torch.distributed.run --standalone --local-addr 127.0.0.1 --nproc-per-node 2"
+    done = run("--dry", "mi300x", *torchrun.split(), "train.py", GLOO_SOCKET_IFNAME="lo")
+    assert done.stdout.count("8 cuda:0") == done.stdout.count("8 cuda:1") == 1, done.stderr
+    assert done.returncode == 1 and "loss.py:31 (2 launches)" in done.stderr

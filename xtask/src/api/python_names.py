@@ -1,10 +1,11 @@
-"""Prints the public names of the imported warpfit package, and the flags of `python -m warpfit`."""
+"""Prints the public names of the imported warpfit package, and its command's and plugin's flags."""
 
 import argparse
 import importlib
 import inspect
 import pkgutil
 import runpy
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -95,4 +96,13 @@ def main_parser() -> argparse.ArgumentParser:
     return parser
 
 
-print(*names(), *flags("python -m warpfit", main_parser()), sep="\n")
+def plugin_flags() -> Iterator[str]:
+    """The plugin needs no more of pytest than a parser, until a test runs."""
+    parser = mock.Mock()
+    with mock.patch.dict(sys.modules, pytest=mock.Mock()):
+        importlib.import_module("warpfit._pytest").pytest_addoption(parser)
+    for call in parser.getgroup().addoption.call_args_list:
+        yield f"pytest {call.args[0]} VALUE"
+
+
+print(*names(), *flags("python -m warpfit", main_parser()), *plugin_flags(), sep="\n")

@@ -41,7 +41,7 @@ _UNINITIALISED = {
 _BLANK = {*_UNINITIALISED, aten.zeros, aten.zeros_like}
 _MASKED = {aten.index, aten._unsafe_index}
 _OPERATORS = ("aten", "prims")
-_PYTORCHS_OWN = (*_OPERATORS, "c10d", "_c10d_functional", "profiler")
+_PYTORCHS_OWN = (*_OPERATORS, "_c10d_functional", "profiler")
 _PLAIN = torch.Tensor.__torch_dispatch__
 
 
@@ -94,6 +94,8 @@ class Values(TorchDispatchMode):
         unknown = [own for own, mark in zip(inputs, marks, strict=False) if mark.is_unknown]
         if not unknown and place == HOST and all(mark.place == HOST for mark in marks):
             return _on_the_host(op, args, kwargs, tensors)
+        if op.namespace == "c10d":
+            return _collective(op, args, kwargs, tensors)
         if unknown and op.overloadpacket in _AGREES:
             return True
         if op is aten._local_scalar_dense.default:
@@ -178,6 +180,18 @@ def _on_the_host(op: Any, args: Any, kwargs: dict[str, Any], tensors: list[Any])
                 mark_of(result).is_unknown = is_random
                 return result
     return op(*args, **kwargs)
+
+
+def _collective(op: Any, args: Any, kwargs: dict[str, Any], tensors: list[Any]) -> Any:
+    """Only the sizes decide whether it is made, so that every rank decides alike."""
+    if all(map(_is_small, tensors)):
+        return op(*args, **kwargs)
+    for tensor in each(torch.Tensor, args[0]):
+        mark_of(tensor).is_unknown = True
+    future = torch.futures.Future()
+    future.set_result(args[0])
+    done = torch._C._distributed_c10d._create_work_from_future(future).boxed()
+    return (args[0], done) if len(op._schema.returns) == 2 else done
 
 
 def _place(marks: list[Mark]) -> int:
