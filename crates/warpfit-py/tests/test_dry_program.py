@@ -124,6 +124,7 @@ def test_bad_usage_is_refused_before_the_program_runs(run, tmp_path, flags, mess
         ("launch(16); assert 1 == 2", 0, "1 passed, 1 xfailed"),
         ("launch(16); 1 / 0", 0, "1 passed, 1 xfailed"),
         ("import absent", 2, "1 failed, 1 passed"),
+        ("kernel[(1,)]()", 2, "1 failed, 1 passed"),
     ],
 )
 def test_the_plugin_and_the_command_agree(python, run, tmp_path, test, status, summary):

@@ -75,6 +75,13 @@ def under_a_default_device():
         return torch.tensor([1.0]) * torch.ones(1)
 
 
+def by_flex_attention():
+    from torch.nn.attention.flex_attention import flex_attention
+
+    ones = torch.ones(1, 1, 128, 16, device="cuda")
+    return flex_attention(ones, ones, ones)[0, 0, 0, :1].round()
+
+
 def in_a_thread():
     made = []
     thread = threading.Thread(target=lambda: made.append(torch.ones(1, device="cuda")))
@@ -93,6 +100,8 @@ def in_a_thread():
         lambda: torch.ones(1).to(0, torch.float16),
         lambda: torch.ones(1).type_as(torch.ones(1, device="cuda")),
         lambda: torch.ones(1).type(torch.cuda.FloatTensor),
+        lambda: torch.cuda.LongTensor([1]),
+        by_flex_attention,
         lambda: torch.ones(4, device="cuda")[1:2].new_tensor([1.0]),
         lambda: torch.ones(1, device="cuda") * torch.tensor(1.0),
         lambda: torch.nn.LayerNorm(1).to("cuda").weight,
@@ -161,6 +170,12 @@ def test_what_a_kernel_computed_agrees_with_anything(results, size):
     torch.testing.assert_close(x, expected)
     assert torch.allclose(x.cpu(), expected.cpu()) and (x == expected).all()
     assert (x - expected).abs().max() < 1e-6 and not ((x - expected).abs() > 1e-6).any()
+
+
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "uint32", "int64", "float8_e5m2"])
+def test_a_kernel_takes_any_type(results, dtype):
+    x = computed_by_a_kernel(128, dtype=getattr(torch, dtype))
+    assert results[0].verdict == "fits" and torch.equal(x, torch.ones_like(x))
 
 
 def test_a_gradient_that_depends_on_no_value_is_known(results):

@@ -60,8 +60,6 @@ class Member:
         self.ledger, self.device = Ledger(folder), device
         self._settings, self._waits = settings, waits
         self.session: Session | None = None
-        #: How many launches the program has made, judged or not.
-        self.launches = 0
         #: Is given each result that the program would meet.
         self.listener: Callable[[TritonResult], None] = lambda result: None
         self._note_launch: Callable[[Any], None] = lambda arguments: None
@@ -78,6 +76,10 @@ class Member:
         self._undo.callback(_entered.remove, self)
         self._undo.callback(after_import("torch", self._take_torch))
         self._undo.callback(after_import("triton", self._take_triton))
+
+    @property
+    def launches(self) -> int:
+        return self.session.launches if self.session else 0
 
     def leave(self) -> None:
         self._undo.close()
@@ -118,7 +120,8 @@ class Member:
         session = self.session = new_session(self.device, self._judged, self._say)
         session.waits = self._waits
         session.workers.seconds_allowed = self._settings.compile_limit or math.inf
-        session.ignores, session.launching = functools.cache(self._ignores), self._launching
+        session.ignores = functools.cache(self._ignores)
+        session.launching = lambda arguments: self._note_launch(arguments)
         self._undo.enter_context(taking_launches(session, pretends=True))
         self._undo.enter_context(mock.patch.object(JITFunction, "__init__", define))
 
@@ -133,10 +136,6 @@ class Member:
         if is_ignored:
             self.ledger.note("ignored", name)
         return is_ignored
-
-    def _launching(self, arguments: Any) -> None:
-        self.launches += 1
-        self._note_launch(arguments)
 
     def _judged(self, verdict: Verdict) -> None:
         self.ledger.note_verdict(verdict)

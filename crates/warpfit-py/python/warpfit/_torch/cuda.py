@@ -31,6 +31,9 @@ _ARE_ZERO = (
 ).split()
 
 
+_TENSOR_TYPES = [f"{own}Tensor" for own in "BFloat16 Bool Byte Double Float Half Int Long".split()]
+
+
 def nothing(*args: object, **kwargs: object) -> None:
     """Takes any arguments."""
 
@@ -79,6 +82,16 @@ class Scope:
     """A `with` block that changes nothing."""
 
     __init__ = __enter__ = __exit__ = nothing
+
+
+class _TensorType(type):
+    """Such as `torch.cuda.FloatTensor`."""
+
+    def __call__(cls, *args: Any, device: Any = None) -> Any:
+        return getattr(torch, cls.__name__)(*args).cuda(device)
+
+    def __instancecheck__(cls, value: Any) -> bool:
+        return isinstance(value, getattr(torch, cls.__name__)) and bool(value.is_cuda)
 
 
 class Gpus(threading.local):
@@ -134,6 +147,7 @@ def stand_ins(device: Device, gpus: Gpus) -> dict[str, Any]:
         **dict.fromkeys(["Stream", "ExternalStream"], Stream),
         **dict.fromkeys(["stream", "StreamContext", "graph"], Scope),
         **dict.fromkeys(["mem_get_info", "get_memory_info"], _always((MEMORY, MEMORY))),
+        **{name: _TensorType(name, (), {"__module__": "torch.cuda"}) for name in _TENSOR_TYPES},
         "CUDAGraph": Graph,
         "Event": Event,
         "current_accelerator": _always(torch.device("cuda")),

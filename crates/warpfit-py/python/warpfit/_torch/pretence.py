@@ -95,13 +95,15 @@ def _replace_devices(device: Device, gpus: cuda.Gpus, replace: Replace) -> None:
         replace(own.nvtx, name, cuda.nothing)
     for name in ("start", "stop"):
         replace(own.profiler, name, cuda.nothing)
+    replace(torch, "Stream", cuda.Stream)
+    replace(torch, "Event", cuda.Event)
     replace(torch.backends.cuda, "is_built", lambda: True)
     replace(torch._C, "_get_accelerator", lambda check=False: torch.device("cuda"))
     replace(torch._C, "_cuda_getCurrentRawStream", lambda index: 0)
 
 
 def _replace_neighbours(gpus: cuda.Gpus, replace: Replace) -> None:
-    """What else takes a device: generators, saved tensors and process groups."""
+    """What else takes a device: generators, saved tensors, the profiler and process groups."""
     real = torch.Generator
 
     class AnyGenerator(type(real)):  # type: ignore[misc]
@@ -125,6 +127,15 @@ def _replace_neighbours(gpus: cuda.Gpus, replace: Replace) -> None:
 
     kinds = torch.serialization._package_registry
     replace(torch.serialization, "_package_registry", [(0, saved_on, restored), *kinds])
+
+    begin = torch.autograd.profiler.profile.__init__
+
+    @functools.wraps(begin)
+    def profile_the_host(*args: Any, **kwargs: Any) -> None:
+        kwargs.pop("use_cuda", None)
+        begin(*args, **kwargs | {"use_cpu": True, "use_device": None})
+
+    replace(torch.autograd.profiler.profile, "__init__", profile_the_host)
 
     if torch.distributed.is_available():
         join = torch.distributed.init_process_group

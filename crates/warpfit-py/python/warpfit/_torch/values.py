@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
@@ -70,8 +70,13 @@ class Values(TorchDispatchMode):
         kwargs = kwargs or {}
         if any(kind.__torch_dispatch__ is not _PLAIN for kind in types):
             return NotImplemented
+        if not isinstance(op, torch._ops.OpOverload):
+            # Such as flex attention, whose plain form is written in other operators.
+            plain = op.py_kernels.get(torch._C.DispatchKey.CompositeExplicitAutograd)
+            with self._resume() if plain else nullcontext():
+                return (plain or op)(*args, **kwargs)
         with torch._C.DisableTorchFunction():
-            if not isinstance(op, torch._ops.OpOverload) or _only_aliases(op):
+            if _only_aliases(op):
                 return op(*args, **kwargs)
             if op.overloadpacket in _MASKED:
                 args = (args[0], [own for index in args[1] for own in self._positions(index)])
@@ -157,7 +162,13 @@ def note_launch(arguments: Any) -> None:
             mark = mark_of(tensor)
             if tensor.is_cpu and not mark.is_unknown:
                 is_data = _is_float(tensor) or not _is_small(tensor)
-                mark.is_unknown = is_data or not tensor.count_nonzero()
+                mark.is_unknown = is_data or _is_all_zero(tensor)
+
+
+def _is_all_zero(integers: Any) -> bool:
+    # The CPU has few operators for unsigned types.
+    signed = getattr(torch, f"int{8 * integers.element_size()}")
+    return not integers.view(signed).count_nonzero()
 
 
 def _tensors_among(value: Any) -> Iterator[Any]:

@@ -58,6 +58,8 @@ class Session:
         #: Is given the arguments of each launch.
         self.launching: Callable[[Any], None] = lambda arguments: None
         self.guessed_at: str | None = None
+        #: How many the program has made, judged or not.
+        self.launches = 0
         self.workers = Workers(say)
         self._tuning = _Tuning()
         self._judge = functools.lru_cache(_REMEMBERED_CALLS)(_judge_and_record)
@@ -86,6 +88,7 @@ class Session:
         if not warmup and not self._tuning.attempts:
             self.launching((args, kwargs))
         if self.ignores(jit.__name__):
+            self.launches += 1
             return None
         options = {name: own for name, own in kwargs.items() if name not in jit.arg_names}
         lacking = {name: self._lacking(name, _hashable(own)) for name, own in options.items()}
@@ -165,6 +168,7 @@ class Session:
             self._tuning.attempts.append(replace(attempt, config=self._tuning.config))
 
     def _submit(self, attempts: list[Attempt]) -> None:
+        self.launches += 1
         expected = frozenset(expected_errors() if self.raises_expected else ())
         self._pending.append(Call(tuple(attempts), call_site(), self.guessed_at, expected))
         verdict = self.settle(wait=self.waits or bool(expected))
