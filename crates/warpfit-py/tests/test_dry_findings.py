@@ -105,6 +105,19 @@ def test_an_error_of_the_compiler_has_its_line():
     assert violation.source_line.startswith("tl.static_assert")
 
 
+def test_a_full_disk_is_no_fault_of_the_kernel(tmp_path, monkeypatch):
+    def full(*args, **kwargs):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+    kernel = kernels.fill_rows()
+    with monkeypatch.context() as patch:
+        patch.setattr(triton.runtime.cache.FileCacheManager, "put", full)
+        result = warpfit.compile_for("mi300x", kernel, (1,), X, 128)
+    assert result.verdict == "unknown" and "No space left" in result.undecided
+    assert warpfit.compile_for("mi300x", kernel, (1,), X, 128).verdict == "fits"
+
+
 def test_a_result_names_its_kernel_and_its_site():
     line = inspect.currentframe().f_lineno + 1
     result = warpfit.compile_for("mi300x", kernels.scale(), (1,), X, 1, BLOCK=2048, num_warps=32)
@@ -209,6 +222,13 @@ def test_a_compiled_kernel_can_be_asked_and_launched():
         for rows in (16, 20_000):
             compiled[(rows, 1, 1)](X, 128_256)
     assert [result.verdict for result in results] == ["fits", "fails"]
+
+
+def test_a_kernel_of_triton_compile_is_judged():
+    source = triton.compiler.ASTSource(kernels.fill_rows(), {"x": "*fp32", "stride": "i32"})
+    with warpfit.dry_run("mi300x") as results:
+        triton.compile(source, options={"num_warps": 32})[(20_000, 1, 1)](X, 128_256)
+    assert {own.rule for own in results[0].violations} == {"threads-per-block", "index-width"}
 
 
 def test_workers_run_side_by_side_and_say_what_takes_long(monkeypatch):

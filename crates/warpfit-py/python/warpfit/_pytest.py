@@ -96,11 +96,12 @@ class _Tests:
     def _excuse(self, item: pytest.Item, call: pytest.CallInfo[None], report: Any) -> None:
         """After a launch, any error may follow from what the kernel did not compute."""
         error = call.excinfo.value if call.excinfo else AssertionError()
-        cause = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:100]}"
+        first_line = str(error).strip().partition("\n")[0]
+        cause = f"{type(error).__name__}: {first_line[:100]}"
         is_comparison = isinstance(error, AssertionError | pytest.fail.Exception)
         if is_comparison or self._member.launches > self._launches_before:
             report.outcome, report.wasxfail = "skipped", f"warpfit: stopped early by {cause}"
-            self._member.ledger.note("stopped", f"{item.nodeid} ({cause.partition(':')[0]})")
+            self._member.ledger.note("stopped", f"{item.nodeid} ({type(error).__name__})")
         else:
             self._member.ledger.note("broken", f"{item.nodeid} ({cause})")
 

@@ -9,6 +9,7 @@ import threading
 import uuid
 import weakref
 from collections import Counter, defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -37,11 +38,9 @@ class Ledger:
         with self._lock:
             known = self._numbers.get(key)
             self._numbers.setdefault(key, len(self._numbers))
-            try:
-                with open(self._path, "ab") as file:
-                    file.write((line if known is None else b"%d" % known) + b"\n")
-            except FileNotFoundError:
-                """This process has outlived the run."""
+            # The folder is gone if this process has outlived the run.
+            with suppress(FileNotFoundError), open(self._path, "ab") as file:
+                file.write((line if known is None else b"%d" % known) + b"\n")
 
     def note_verdict(self, verdict: Verdict) -> None:
         self.note("call", [self._launch(own) for own in verdict.shown])

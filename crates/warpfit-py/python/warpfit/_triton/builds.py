@@ -57,7 +57,7 @@ class Build:
 
     def resume(self, workers: Workers) -> None:
         """Triton's JIT keeps a build for later dry runs, also one that was cut short."""
-        if self._job and self._job.cut_short and workers is not self._workers:
+        if self._job and (self._job.cut_short or self.doubt) and workers is not self._workers:
             self._begin(workers)
         elif self.is_ready:
             self._workers = workers
@@ -77,11 +77,10 @@ class Build:
             unfinished = f"its compile to PTX {job.cut_short or 'crashed'}"
             self._load(job.results[1] if job.results[1:] else unfinished)
             if self._notes and not job.cut_short:
-                self._notes.put(
-                    (self.fitted and self.fitted.reading.unread or "").encode(), _UNREAD
-                )
-        elif job.cut_short:
-            self.doubt = f"its compile {job.cut_short}, so only its grid and warps were judged"
+                unread = self.fitted.reading.unread if self.fitted else None
+                self._notes.put((unread or "").encode(), _UNREAD)
+        elif mishap := job.cut_short or next((r for r in job.results if isinstance(r, str)), None):
+            self.doubt = f"its compile {mishap}, so only its grid and warps were judged"
         else:
             cause = refusals.with_output(next(iter(job.results), None), job, self._target)
             self.refusal = self._blamed(cause)
@@ -92,8 +91,10 @@ class Build:
     def advice(self) -> str | None:
         """What fits in place of a build that takes too much memory."""
         fitted = self.fitted
-        if fitted is None or self._notes is None or (known := self._noted(_ADVICE)):
-            return known if fitted and self._notes else None
+        if fitted is None or self._notes is None:
+            return None
+        if known := self._noted(_ADVICE):
+            return known
 
         def search() -> str | None:
             # In the real cache, `warpfit port` would take the attempts for the program's kernels.
@@ -117,9 +118,13 @@ class Build:
         return Path(path).read_text("utf-8") if path else None
 
     def _compile(self) -> Iterator[Refusal | str | None]:
-        """Gives the refusal or None, and then why the code cannot be read."""
+        """Gives the refusal, or what else went wrong, or None and why the code cannot be read."""
         try:
             fitted = fit(self.recipe)
+        except (OSError, MemoryError) as error:
+            # That is no fault of the kernel.
+            yield f"failed on this machine ({type(error).__name__}: {error})"
+            return
         except Exception as error:
             yield self._refusal_of(error)
             return

@@ -128,8 +128,11 @@ def taking_launches(session: Session, pretends: bool) -> Iterator[None]:
         return session.launch_tuned(tuner, args, kwargs)
 
     def load(compiled: Any) -> None:
-        build = getattr(compiled, "_warpfit_build", None) or session.build(_recipe_of(compiled))
-        compiled._warpfit_build = build
+        if not hasattr(compiled, "_warpfit_build"):
+            # It comes from `triton.compile`.
+            recipe = Recipe.of_compiled(compiled, session.device, contract_keys())
+            compiled._warpfit_build = session.build(recipe)
+        build = compiled._warpfit_build
 
         def launcher(x: int, y: int, z: int, *rest: Any) -> None:
             session.launch_compiled(build, (x, y, z), rest[_LAUNCHERS_OWN:])
@@ -174,10 +177,12 @@ def dry_run(device: Device, pretend: bool, allow_empty: bool) -> Iterator[list[T
             from .._torch.pretence import pretending
             from .._torch.values import note_launch
 
+            log = Log("*")
+
             def guessed() -> None:
                 session.guessed_at = call_site()
 
-            def unseen(operator: str, log: Log = Log("*")) -> None:  # noqa: B008
+            def unseen(operator: str) -> None:
                 log.once(f"not checked: the launches of the compiled operator {operator}")
 
             stack.enter_context(pretending(device, guessed, unseen))
@@ -201,8 +206,3 @@ def without_needing_torch() -> Iterator[None]:
 
     with mock.patch.object(HIPBackend, "is_within_2gb", staticmethod(is_within_2gb)):
         yield
-
-
-def _recipe_of(compiled: Any) -> Recipe:
-    """For a kernel of `triton.compile`."""
-    return Recipe.of_compiled(compiled, driver.active.warpfit_device, contract_keys())
