@@ -21,6 +21,28 @@ pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
+/// As [`replace`], but a pipe or a device, such as /dev/stdout, is written to.
+pub fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    if is_stream(path) { fs::write(path, bytes) } else { replace(path, bytes) }
+}
+
+/// Finds before a long run what would stop [`write()`] after it.
+pub fn probe(path: &Path) -> io::Result<()> {
+    if !folder(path).is_dir() || path.is_dir() {
+        return Err(io::Error::other("no such folder, or it is one"));
+    }
+    if is_stream(path) {
+        return Ok(());
+    }
+    replaceable(path)?;
+    let trial = beside(&follow_links(path), &format!(".{}", std::process::id()));
+    File::create_new(&trial).and_then(|_| fs::remove_file(trial))
+}
+
+fn is_stream(path: &Path) -> bool {
+    path.exists() && !path.is_file()
+}
+
 /// The folder that holds `path`.
 pub fn folder(path: &Path) -> &Path {
     path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(".".as_ref())

@@ -1,12 +1,12 @@
 //! `warpfit port`: would these Triton caches, binaries or traces run on another GPU?
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use warpfit::Rule;
 use warpfit_backend::file;
-use warpfit_port::{Evidence, Options, Owner, Pattern, Problem, Report, Verdict, printable};
+use warpfit_port::{Evidence, Form, Options, Owner, Pattern, Problem, Report, Verdict, printable};
 
 use crate::output::Output;
 use crate::progress::read_input;
@@ -89,9 +89,7 @@ pub fn run(args: &Args, out: &mut Output) -> Result<Status> {
     let report = Report::new(&target, evidence, &options);
 
     if let Some(path) = page_file {
-        let mut page = Vec::new();
-        report.write_html(&mut page)?;
-        write_file(path, &page)?;
+        write_file(path, &report.to_bytes(Form::Html)?)?;
     }
     if args.json {
         out.json(&report)?;
@@ -112,10 +110,7 @@ pub fn run(args: &Args, out: &mut Output) -> Result<Status> {
 }
 
 pub fn write_file(path: &Path, bytes: &[u8]) -> Result<()> {
-    // A pipe or a device, such as /dev/stdout, cannot be replaced.
-    let is_stream = path.exists() && !path.is_file();
-    let written = if is_stream { fs::write(path, bytes) } else { file::replace(path, bytes) };
-    written.with_context(|| format!("cannot write {}", path.display()))
+    file::write(path, bytes).with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// Prints an error for each file.
@@ -133,11 +128,7 @@ fn complain<'a>(problems: impl IntoIterator<Item = &'a Problem>) -> Status {
 impl Args {
     /// The file that `--html` names, unless the page goes to stdout.
     fn page_file(&self) -> Result<Option<&Path>> {
-        let is_page = |path: &Path| {
-            path.extension().is_some_and(|end| {
-                end.eq_ignore_ascii_case("html") || end.eq_ignore_ascii_case("htm")
-            })
-        };
+        let is_page = |path| Form::of(path) == Some(Form::Html);
         match self.html.as_deref() {
             Some(path) if path == Path::new("-") && self.json => {
                 bail!("--json and --html cannot share stdout: give --html a file")

@@ -25,6 +25,7 @@
 mod assessment;
 mod dry;
 mod evidence;
+mod form;
 mod html;
 mod judge;
 mod names;
@@ -41,6 +42,7 @@ mod text;
 pub use assessment::Verdict;
 pub use dry::{Mention, Unreached};
 pub use evidence::{Evidence, Launched, Problem};
+pub use form::Form;
 pub use names::{Name, Pattern, printable};
 pub use options::Options;
 pub use owner::Owner;

@@ -98,7 +98,7 @@ mod _native {
     #[pymodule_export]
     use super::launcher::Gate;
     #[pymodule_export]
-    use super::report::{Report, spare_warning};
+    use super::report::{Report, probe_report, spare_warning};
     #[pymodule_export]
     use super::{
         Code, Device, check, extra_targets, granule_of, grid_edges, is_recording, plan, record,

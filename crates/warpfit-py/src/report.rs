@@ -1,16 +1,18 @@
 //! `port`'s report of a dry run, from the launches that its processes noted.
 
 use std::collections::{HashMap, HashSet};
-use std::fs;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::{fs, io};
 
 use pyo3::prelude::*;
 use serde::Deserialize;
+use warpfit_backend::file;
 use warpfit_core::batch::Query;
 use warpfit_core::reading::{Place, Reading};
 use warpfit_core::{Rule, Violation};
 use warpfit_formats::code::Program;
-use warpfit_port::{Launched, Owner, Unreached, Verdict, in_parallel};
+use warpfit_port::{Form, Launched, Owner, Unreached, Verdict, in_parallel};
 
 use crate::device::Device;
 use crate::{invalid, to_json};
@@ -122,15 +124,28 @@ impl Report {
         Ok(if has_colour { text.into() } else { anstream::adapter::strip_str(&text).to_string() })
     }
 
-    fn json(&self) -> PyResult<String> {
-        Ok(to_json(&self.0)? + "\n")
+    /// A write that fails leaves the file as it was.
+    fn write(&self, path: PathBuf) -> PyResult<()> {
+        let bytes = self.0.to_bytes(form_of(&path)?)?;
+        file::write(&path, &bytes).map_err(|error| cannot_write(&path, error))
     }
+}
 
-    fn html(&self) -> PyResult<String> {
-        let mut bytes = Vec::new();
-        self.0.write_html(&mut bytes)?;
-        Ok(String::from_utf8_lossy(&bytes).into())
-    }
+fn form_of(path: &Path) -> PyResult<Form> {
+    let name = path.display();
+    Form::of(path)
+        .ok_or_else(|| invalid(format!("a report is a .json or .html file, which {name} is not")))
+}
+
+fn cannot_write(path: &Path, error: io::Error) -> PyErr {
+    invalid(format!("cannot write {}: {error}", path.display()))
+}
+
+/// Whatever can be wrong with a report's path is found before a long run, not after it.
+#[pyfunction]
+pub fn probe_report(path: PathBuf) -> PyResult<()> {
+    form_of(&path)?;
+    file::probe(&path).map_err(|error| cannot_write(&path, error))
 }
 
 /// The report's warning for a launch that the program passes over, as JSON.

@@ -18,9 +18,9 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result};
 use warpfit_backend::file;
-use warpfit_port::{Report, Verdict};
+use warpfit_port::{Form, Report, Verdict};
 
 use self::record::Record;
 use self::summary::Summary;
@@ -59,43 +59,17 @@ pub struct Args {
     all: bool,
 }
 
-#[derive(Clone, Copy)]
-enum Form {
-    Json,
-    Html,
-}
-
 /// Whatever can be wrong with a report's path is found before a long run, not after it.
 fn form_of(path: &Path) -> Result<Form> {
-    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-    let form = match extension.to_str() {
-        Some("json") => Form::Json,
-        Some("html" | "htm") => Form::Html,
-        _ => bail!("--report takes a .json or .html file, which {} is not", path.display()),
-    };
-    let cannot = || format!("cannot write {}", path.display());
-    ensure!(
-        file::folder(path).is_dir() && !path.is_dir(),
-        "{}: no such folder, or it is one",
-        cannot()
-    );
-    if !path.exists() || path.is_file() {
-        file::replaceable(path).with_context(cannot)?;
-        let trial = file::beside(&file::follow_links(path), &format!(".{}", std::process::id()));
-        std::fs::File::create_new(&trial)
-            .and_then(|_| std::fs::remove_file(trial))
-            .with_context(cannot)?;
-    }
+    let form = Form::of(path).with_context(|| {
+        format!("--report takes a .json or .html file, which {} is not", path.display())
+    })?;
+    file::probe(path).with_context(|| format!("cannot write {}", path.display()))?;
     Ok(form)
 }
 
 fn write_report(report: &Report, path: &Path, form: Form) -> Result<()> {
-    let mut bytes = Vec::new();
-    match form {
-        Form::Json => bytes.extend((serde_json::to_string(report)? + "\n").into_bytes()),
-        Form::Html => report.write_html(&mut bytes)?,
-    }
-    write_file(path, &bytes)
+    write_file(path, &report.to_bytes(form)?)
 }
 
 /// As a shell gives it.

@@ -8,7 +8,6 @@ import os
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from pathlib import Path
 
 from .. import _children, _native
 from .._errors import InvalidInput
@@ -43,7 +42,10 @@ class Run:
 
     def __init__(self, device: Device, reports: Sequence[str], settings: Settings) -> None:
         self._device, self._settings = device, settings
-        self._reports = [_report_path(report) for report in reports]
+        for path in reports:
+            _native.probe_report(path)
+        # The program may change its folder.
+        self._reports = [os.path.join(os.getcwd(), path) for path in reports]
         self._undo = ExitStack()
         # Triton's own functions become interpreted ones when it is imported.
         if interpret := os.environ.pop("TRITON_INTERPRET", None):
@@ -106,26 +108,10 @@ class Run:
         return _native.Report(self._device, json.dumps(run | {"gaps": [*gaps, *_NEVER_SEEN]}))
 
 
-def _report_path(name: str) -> Path:
-    """Whatever can be wrong with it is found before a long run, not after it."""
-    path = Path(name).absolute()
-    if path.suffix.lower() not in (".json", ".html", ".htm"):
-        raise InvalidInput(f"a report is a .json or .html file, which {name} is not")
-    if path.is_dir() or not path.parent.is_dir():
-        raise InvalidInput(f"cannot write {name}: no such folder, or it is one")
-    if not os.access(path if path.exists() else path.parent, os.W_OK):
-        raise InvalidInput(f"cannot write {name}: permission denied")
-    return path.resolve()
-
-
-def _write(report: _native.Report, path: Path) -> str | None:
-    """A write that fails leaves the file as it was."""
-    text = report.json() if path.suffix.lower() == ".json" else report.html()
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
+def _write(report: _native.Report, path: str) -> str | None:
+    """Why it could not be written."""
     try:
-        partial.write_text(text, "utf-8")
-        partial.replace(path)
-    except OSError as error:
-        partial.unlink(missing_ok=True)
-        return f"cannot write {path}: {error.strerror}"
+        report.write(path)
+    except InvalidInput as error:
+        return str(error)
     return None
