@@ -10,7 +10,7 @@ import dataclasses
 import functools
 import operator
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from types import MethodType
 from typing import Any
@@ -181,13 +181,6 @@ def _compile(
     depths = {at: depth for at, depth in depths.items() if isinstance(depth, int)}
     num_stages = max([options.num_stages, *depths.values()])
 
-    values = {at: getattr(own, "value", own) for at, own in constexprs.items() if len(at) == 1}
-    integers = {
-        self.arg_names[at[0]]: own
-        for at, own in values.items()
-        if type(own) is int and self.params[at[0]].is_constexpr and at not in depths
-    }
-
     def compile_with(warps: int, stages: int, tile: dict[str, int]) -> Any:
         changed = options
         if warps != options.num_warps or stages < options.num_stages:
@@ -220,12 +213,12 @@ def _compile(
         is_portable=state.is_decorated or _enabled is not None,
         is_gluon=self.is_gluon(),
         compile=compile_with,
-        constants=integers,
     )
     if build := getattr(driver.active, "warpfit_build", None):
         ast = self.ASTSource(self, signature, constexprs, attrs)
         source = Source(ast, options, f"{ast.hash()} {options.hash()}")
-        cache[key] = build(dataclasses.replace(recipe, source=source))
+        integers = _integer_constants(self, constexprs, depths)
+        cache[key] = build(dataclasses.replace(recipe, source=source, constants=integers))
         return cache[key]
     try:
         fitted = fit(recipe)
@@ -238,6 +231,18 @@ def _compile(
     elif not warmup:
         raise gated.refusal(result)
     return fitted.compiled
+
+
+def _integer_constants(
+    jit: Any, constexprs: dict[tuple[int, ...], Any], depths: Container[object]
+) -> dict[str, int]:
+    """The constexpr parameters that could be a tile's sides, by name."""
+    values = {at: getattr(own, "value", own) for at, own in constexprs.items() if len(at) == 1}
+    return {
+        jit.arg_names[at[0]]: own
+        for at, own in values.items()
+        if type(own) is int and jit.params[at[0]].is_constexpr and at not in depths
+    }
 
 
 def _prune(self: Any, kwargs: dict[str, Any]) -> list[Any]:

@@ -203,12 +203,12 @@ class Promised:
 
 def _judge_and_record(call: Call) -> Verdict:
     verdict = judge(call)
-    for own in verdict.shown if _native.is_recording() else ():
-        recipe, fitted = own.attempt.build.recipe, own.attempt.build.fitted
-        keys = fitted.written_keys(own.attempt.programs) if fitted else recipe.keys()
-        keys = {"grid": own.attempt.programs, "args": own.attempt.args, "site": call.site} | keys
-        if not own.spare:
-            _native.record(encode(keys), recipe.device)
+    launched = (own.attempt for own in verdict.shown if not own.spare)
+    for attempt in launched if _native.is_recording() else ():
+        recipe, fitted = attempt.build.recipe, attempt.build.fitted
+        keys = fitted.written_keys(attempt.programs) if fitted else recipe.keys()
+        keys = {"grid": attempt.programs, "args": attempt.args, "site": call.site} | keys
+        _native.record(encode(keys), recipe.device)
     return verdict
 
 
