@@ -36,6 +36,7 @@ impl<T> HipSlice<T> {
     }
 
     /// The number of the GPU that it is on.
+    #[doc(hidden)]
     pub fn ordinal(&self) -> usize {
         self.context.ordinal()
     }

@@ -14,6 +14,7 @@ pub fn source() -> Source {
 }
 
 /// Its kernels in plain CUDA, which need 32 lanes.
+#[doc(hidden)]
 pub fn cuda_source() -> Source {
     Source::new("selftest_cuda.cu", include_str!("../kernels/selftest_cuda.cu")).cuda_on_amd()
 }
@@ -31,6 +32,7 @@ pub struct Outcome {
 }
 
 /// The name of each case, in order, and whether it is small: at most 2^20 items.
+#[doc(hidden)]
 pub fn cases() -> impl Iterator<Item = (&'static str, bool)> {
     CASES.iter().map(|case| (case.name, case.size[0] * case.size[1] <= SMALL))
 }
@@ -48,6 +50,7 @@ pub fn run(gpu: &Gpu) -> Result<impl Iterator<Item = Outcome>> {
 ///
 /// # Errors
 /// As there.
+#[doc(hidden)]
 pub fn run_chosen(
     gpu: &Gpu,
     mut chosen: impl FnMut(&'static str) -> bool,

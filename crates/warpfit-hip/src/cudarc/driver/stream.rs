@@ -77,6 +77,7 @@ impl CudaStream {
     }
 
     /// The same stream under this crate's own type.
+    #[doc(hidden)]
     pub fn as_hip(&self) -> &HipStream {
         &self.hip
     }
