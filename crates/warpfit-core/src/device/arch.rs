@@ -36,7 +36,8 @@ enum Scope {
     Exact,
 }
 
-/// These share no machine code with the discrete GPUs of their generation.
+/// These share no machine code with the discrete GPUs of their generation, by PyTorch's
+/// `DEVICE_REQUIREMENT`.
 const JETSON: [(u16, u16); 5] = [(5, 3), (6, 2), (7, 2), (8, 7), (10, 1)];
 
 impl Arch {

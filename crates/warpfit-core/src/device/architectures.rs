@@ -1,4 +1,4 @@
-//! The limits of each architecture. docs/devices.md gives the sources in full.
+//! The limits of each architecture. docs/devices.md lists the figures that are assumed.
 
 use crate::{Arch, Dim3, Limits, Vendor};
 
@@ -8,7 +8,8 @@ const KIB: u64 = 1024;
 pub(super) const MAX_GRID_YZ: u64 = 65_535;
 const MAX_GRID: Dim3 = Dim3::new(i32::MAX as u64, MAX_GRID_YZ, MAX_GRID_YZ);
 
-/// Figures from CCCL's `cuda/__device/arch_traits.h`; granules from an H200's driver.
+/// Figures from CCCL's `cuda/__device/arch_traits.h`, with sm_72 taken as sm_70, and parameter bytes
+/// from JuliaGPU/CUDA.jl#2180. The granules are fitted to 3,000 occupancy answers of an H200's driver.
 const fn nvidia(
     major: u16,
     minor: u16,
@@ -54,7 +55,9 @@ const fn nvidia(
 /// A SIMD's vector register file: registers a lane, and their allocation granule.
 struct Vgprs(u64, u64);
 
-/// Figures from LLVM 22's reported occupancy, and from HIP's target table and launch checks.
+/// Waves and registers are from the occupancy that LLVM 22 reports for swept kernels; for gfx906,
+/// gfx1101 to gfx1103, gfx1150, gfx1200 and gfx1250, from its description of the target. The rest is
+/// from HIP's target table and launch checks (ROCm/clr).
 const fn amd(
     arch: Arch,
     waves: u64,

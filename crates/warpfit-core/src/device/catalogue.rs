@@ -1,4 +1,15 @@
-//! GPUs by name. docs/devices.md gives the source of each SM count.
+//! GPUs by name. Their counts of SMs come from these sources:
+//!
+//! - `h200`: our own query.
+//! - `v100`, `a100`, `h100`, `b200`, `mi210`, `mi250`, `mi250x`, `mi300x`: public PyTorch traces, and
+//!   ROCm/clr#14.
+//! - `a10g`, `rtxa5000`, `h20`: public queries.
+//! - `a800`, `l20`, `h800`, `h800pcie`, `gh200`, `gb200`, `b300`, `gb300`, `mi308x`: public benchmarks
+//!   and tables.
+//! - NVIDIA's others: the published count of cores, at 64 or 128 for each SM.
+//! - The other Instincts: ROCm's GPU specifications.
+//! - `rx7900xtx`, `rx9070xt`: ollama/ollama#3158 and JuliaGPU/AMDGPU.jl#776.
+//! - The other Radeons: half of the published compute units.
 
 use super::architectures::{self, ARCHITECTURES};
 use crate::{Arch, Device, InvalidInput, Limits};

@@ -1,4 +1,4 @@
-//! The table as versioned JSON, with one line for each timed shape. docs/tuning.md describes it.
+//! The table as versioned JSON, with one line for each timed shape. docs/formats.md describes it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
