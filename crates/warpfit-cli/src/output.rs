@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Write};
 
 use anyhow::{Context, Result};
 use serde::Serialize;
-pub use warpfit_port::style::{ERROR, GOOD, HEADING, LABEL, WARNING};
+pub use warpfit_port::style::{ERROR, GOOD, HEADING, LABEL, WARNING, painted};
 
 /// A reader that has gone, as `head` does, is no error: the rest is dropped, and the status stands.
 pub struct Output {

@@ -43,6 +43,8 @@ pub mod reading;
 mod report;
 mod request;
 mod rule;
+#[doc(hidden)]
+pub mod shown;
 pub mod testing;
 mod text;
 mod variant;

@@ -1,7 +1,5 @@
 //! Where in a kernel's source a violation or a warning points.
 
-use std::fmt;
-
 use crate::reading::Place;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -19,18 +17,6 @@ impl Location {
     pub fn line(&self) -> Option<u32> {
         self.0.as_ref().map(|place| place.line)
     }
-
-    fn source(&self) -> Option<&str> {
-        self.0.as_ref()?.text.as_deref().map(str::trim)
-    }
-}
-
-/// The lines that follow a message, as a compiler shows them.
-impl fmt::Display for Location {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|place| write!(f, "\n  --> {place}"))?;
-        self.source().iter().try_for_each(|text| write!(f, "\n   | {text}"))
-    }
 }
 
 #[cfg(feature = "serde")]
@@ -40,7 +26,8 @@ impl serde::Serialize for Location {
         let mut keys = serializer.serialize_map(None)?;
         keys.serialize_entry("file", &self.file())?;
         keys.serialize_entry("line", &self.line())?;
-        self.source().iter().try_for_each(|text| keys.serialize_entry("source_line", text))?;
+        let source = self.0.as_ref().and_then(|place| place.text.as_deref());
+        source.iter().try_for_each(|text| keys.serialize_entry("source_line", text.trim()))?;
         keys.end()
     }
 }

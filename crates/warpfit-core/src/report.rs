@@ -131,12 +131,7 @@ impl Violation {
 
 impl fmt::Display for Violation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "error[{}]: ", self.rule)?;
-        if let Some(variant) = &self.variant {
-            write!(f, "variant `{variant}`: ")?;
-        }
-        write!(f, "{}{}\n  help: {}", self.message, self.at, self.help)?;
-        self.note.iter().try_for_each(|note| write!(f, "\n  note: {note}"))
+        self.shown().fmt(f)
     }
 }
 
@@ -193,8 +188,7 @@ impl Warning {
 
 impl fmt::Display for Warning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "warning[{}]: {}{}", self.rule, self.message, self.at)?;
-        self.help.iter().try_for_each(|help| write!(f, "\n  help: {help}"))
+        self.shown().fmt(f)
     }
 }
 

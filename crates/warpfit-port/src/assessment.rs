@@ -105,29 +105,35 @@ pub struct Nearest {
     pub limit: Headroom,
 }
 
+/// Whether a breach of `rule` only says in other words what another rule that the launch `breaks`
+/// says. The answer for one launch lists both, and what is said of a whole program does not.
+pub fn is_echo(rule: Rule, breaks: impl Fn(Rule) -> bool) -> bool {
+    match rule {
+        Rule::LaunchBounds | Rule::BlockDim | Rule::Registers => breaks(Rule::ThreadsPerBlock),
+        Rule::ThreadsPerLaunch => breaks(Rule::ThreadsPerAxis),
+        _ => false,
+    }
+}
+
 impl Assessment {
-    /// The findings to show: one that only repeats another in other words is left out.
+    /// The findings to show: all but the [echoes](is_echo).
     pub fn distinct(findings: &[Finding]) -> impl Iterator<Item = &Finding> {
         let has = |rule, beside: &Finding| {
             findings.iter().any(|own| own.violation.rule() == rule && own.site == beside.site)
         };
-        findings.iter().filter(move |finding| match finding.violation.rule() {
-            Rule::LaunchBounds | Rule::BlockDim => !has(Rule::ThreadsPerBlock, finding),
-            Rule::ThreadsPerLaunch => !has(Rule::ThreadsPerAxis, finding),
-            _ => true,
-        })
+        findings.iter().filter(move |own| !is_echo(own.violation.rule(), |rule| has(rule, own)))
     }
 
-    /// The [`distinct`](Self::distinct) findings, each once with all the places that have it.
-    pub fn merged(findings: &[Finding]) -> Vec<(&Finding, Vec<String>)> {
-        let mut merged: Vec<(&Finding, Vec<String>)> = Vec::new();
+    /// The [`distinct`](Self::distinct) findings, in groups that differ only in their places.
+    pub fn merged(findings: &[Finding]) -> Vec<Vec<&Finding>> {
+        let mut merged: Vec<Vec<&Finding>> = Vec::new();
         for finding in Self::distinct(findings) {
             let is_same = |known: &Finding| {
                 (&known.violation, &known.repair) == (&finding.violation, &finding.repair)
             };
-            match merged.iter_mut().find(|(known, _)| is_same(known)) {
-                Some((_, places)) => places.push(finding.place()),
-                None => merged.push((finding, vec![finding.place()])),
+            match merged.iter_mut().find(|known| is_same(known[0])) {
+                Some(same) => same.push(finding),
+                None => merged.push(vec![finding]),
             }
         }
         merged

@@ -129,8 +129,9 @@ fn card(out: &mut dyn Write, kernel: &Assessment, smem_limit: u64) -> io::Result
     for (findings, weight) in
         [(&kernel.violations, Verdict::Fails), (&kernel.forecasts, Verdict::Unknown)]
     {
-        for (own, places) in Assessment::merged(findings) {
-            finding(out, own, &places.join(", "), weight)?;
+        for same in Assessment::merged(findings) {
+            let places = Vec::from_iter(same.iter().map(|own| own.place()));
+            finding(out, same[0], &places.join(", "), weight)?;
         }
     }
     for warning in kernel.alarms() {

@@ -39,7 +39,7 @@ mod run;
 pub mod style;
 mod text;
 
-pub use assessment::Verdict;
+pub use assessment::{Verdict, is_echo};
 pub use dry::{Mention, Unreached};
 pub use evidence::{Evidence, Launched, Problem};
 pub use form::Form;
@@ -47,6 +47,6 @@ pub use names::{Name, Pattern, printable};
 pub use options::Options;
 pub use owner::Owner;
 pub use parallel::in_parallel;
-pub use reading::{ShownReading, place_lines, warning_lines};
+pub use reading::ShownReading;
 pub use repair::spare_warning;
 pub use report::{Report, counted};

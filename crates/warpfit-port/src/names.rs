@@ -1,6 +1,7 @@
-//! Kernel names: demangled, shortened, matched against patterns and made safe to print.
+//! Kernel names: demangled, shortened and matched against patterns.
 
 use cpp_demangle::{DemangleOptions, Symbol};
+pub use warpfit_core::shown::printable;
 use wildmatch::WildMatch;
 
 const SHORT_CHARS: usize = 72;
@@ -69,17 +70,6 @@ impl std::fmt::Display for Pattern {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&printable(&self.0.to_string()))
     }
-}
-
-/// `text` with nothing in it that a terminal would obey or that would reorder a line.
-pub fn printable(text: &str) -> String {
-    let is_special =
-        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let mut shown = String::with_capacity(text.len());
-    for c in text.chars() {
-        if is_special(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
-    }
-    shown
 }
 
 fn demangle(symbol: &str) -> Option<String> {

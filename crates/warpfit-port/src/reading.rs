@@ -1,11 +1,10 @@
 //! A reading and its findings, as the commands show them.
 
 use serde::Serialize;
-use warpfit_core::reading::{AxisUse, Place, Reading};
+use warpfit_core::reading::{AxisUse, Reading};
 use warpfit_core::{IndexWidth, Lanes, Rule, Warning};
 
 use crate::names::printable;
-use crate::style::{LABEL, WARNING};
 
 /// What a kernel's code shows, whatever the launch. Each field is a JSON key.
 #[derive(Serialize)]
@@ -55,21 +54,4 @@ impl ShownReading {
     pub(crate) fn condition(&self) -> Option<&Warning> {
         self.findings.iter().find(|finding| finding.rule == Rule::IndexWidth)
     }
-}
-
-/// The lines under a message that point into the source, as a compiler's do.
-pub fn place_lines(place: Option<&Place>) -> impl Iterator<Item = String> {
-    let arrow =
-        place.map(|place| format!("  {LABEL}-->{LABEL:#} {}", printable(&place.to_string())));
-    let text =
-        place.and_then(|place| place.text.as_deref()).map(|text| text.trim().replace('\t', " "));
-    arrow.into_iter().chain(text.map(|text| format!("   {LABEL}|{LABEL:#} {}", printable(&text))))
-}
-
-/// A warning with its place and its cure.
-pub fn warning_lines(warning: &Warning) -> impl Iterator<Item = String> {
-    let head =
-        format!("{WARNING}warning[{}]{WARNING:#}: {}", warning.rule, printable(&warning.message));
-    let help = warning.help().map(|help| format!("  {LABEL}help{LABEL:#}: {}", printable(help)));
-    [head].into_iter().chain(place_lines(warning.place())).chain(help)
 }

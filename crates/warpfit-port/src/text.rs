@@ -3,12 +3,12 @@
 use std::io::{self, Write};
 
 use anstyle::Style;
+use warpfit_core::shown::{Severity, Shown};
 
 use crate::assessment::{Assessment, Finding, Verdict};
 use crate::names::printable;
-use crate::reading::{place_lines, warning_lines};
 use crate::report::{Report, counted};
-use crate::style::{ERROR, GOOD, HEADING, WARNING};
+use crate::style::{ERROR, GOOD, HEADING, WARNING, painted};
 
 const DIM: Style = Style::new().dimmed();
 
@@ -79,15 +79,14 @@ impl Page<'_> {
                 kernel.short_name,
                 kernel.caption()
             )?;
-            for (findings, weight) in
-                [(&kernel.violations, Verdict::Fails), (&kernel.forecasts, Verdict::Unknown)]
+            for (findings, severity) in
+                [(&kernel.violations, Severity::Error), (&kernel.forecasts, Severity::Forecast)]
             {
-                for (finding, places) in Assessment::merged(findings) {
-                    page.finding(finding, &places, weight)?;
+                for same in Assessment::merged(findings) {
+                    page.finding(&same, severity)?;
                 }
             }
-            let mut warnings = kernel.alarms().flat_map(warning_lines);
-            warnings.try_for_each(|line| writeln!(page.out, "  {line}"))?;
+            kernel.alarms().try_for_each(|warning| page.show(&warning.shown()))?;
             kernel
                 .notes
                 .iter()
@@ -95,22 +94,24 @@ impl Page<'_> {
         })
     }
 
-    fn finding(&mut self, finding: &Finding, places: &[String], weight: Verdict) -> io::Result<()> {
-        let (violation, style) = (&finding.violation, style(weight));
-        let label = if weight == Verdict::Fails { "error" } else { "forecast" };
-        writeln!(
-            self.out,
-            "  {style}{label}[{}]{style:#}: {}",
-            violation.rule(),
-            printable(violation.message())
-        )?;
-        place_lines(violation.place()).try_for_each(|line| writeln!(self.out, "  {line}"))?;
-        writeln!(self.out, "    help: {}", printable(&finding.repair))?;
-        if weight == Verdict::Fails {
-            writeln!(self.out, "    needs: {}", finding.needs())?;
-        }
-        violation.note().into_iter().try_for_each(|note| writeln!(self.out, "    note: {note}"))?;
-        places.iter().try_for_each(|place| writeln!(self.out, "    {DIM}seen in: {place}{DIM:#}"))
+    fn finding(&mut self, same: &[&Finding], severity: Severity) -> io::Result<()> {
+        let places = |is_site: bool| {
+            let found = same.iter().filter(|own| own.site.is_some() == is_site);
+            Vec::from_iter(found.map(|own| own.place()))
+        };
+        let (finding, sites, files) = (same[0], places(true), places(false));
+        let mut details = vec![
+            ("help", Some(finding.repair.as_str())),
+            ("needs", (severity == Severity::Error).then(|| finding.needs())),
+            ("note", finding.violation.note()),
+        ];
+        details.extend(files.iter().map(|file| ("seen in", Some(file.as_str()))));
+        let sites = sites.iter().map(String::as_str).collect();
+        self.show(&Shown { severity, sites, details, ..finding.violation.shown() })
+    }
+
+    fn show(&mut self, finding: &Shown) -> io::Result<()> {
+        painted(finding).iter().try_for_each(|line| writeln!(self.out, "  {line}"))
     }
 
     /// Kernels that are unknown for the same reason are listed together.

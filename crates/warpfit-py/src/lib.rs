@@ -8,6 +8,7 @@ mod code;
 mod device;
 mod launcher;
 mod report;
+mod shown;
 
 use pyo3::prelude::*;
 use warpfit_backend::hooks;
@@ -99,6 +100,8 @@ mod _native {
     use super::launcher::Gate;
     #[pymodule_export]
     use super::report::{Report, probe_report, spare_warning};
+    #[pymodule_export]
+    use super::shown::{is_echo, show};
     #[pymodule_export]
     use super::{
         Code, Device, check, extra_targets, granule_of, grid_edges, is_recording, plan, record,

@@ -121,7 +121,10 @@ def test_a_full_disk_is_no_fault_of_the_kernel(tmp_path, monkeypatch):
 def test_a_result_names_its_kernel_and_its_site():
     line = inspect.currentframe().f_lineno + 1
     result = warpfit.compile_for("mi300x", kernels.scale(), (1,), X, 1, BLOCK=2048, num_warps=32)
-    assert str(result).startswith(f"kernel `scale` at {__file__}:{line}: error[threads-per-block]")
+    message = result.violations[0].message
+    assert str(result).startswith(
+        f"error[threads-per-block]: scale: {message}\n  at {__file__}:{line}\n  help: "
+    )
 
 
 def test_configurations_that_the_autotuner_passes_over_are_warnings():

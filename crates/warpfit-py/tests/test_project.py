@@ -1,6 +1,7 @@
 """The dry run of a whole PyTorch project, before and after its port to an MI300X."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -89,7 +90,9 @@ def test_the_plugin_fails_the_tests_that_have_findings(python, project, workers)
     done = python("-m", "pytest", "--warpfit=mi300x", "tests", *workers)
     assert done.returncode == 1 and "4 failed, 1 passed" in done.stdout
     under_the_test = done.stdout.split("_ test_matmul _")[1].split("\n_")[0].split("\n=")[0]
-    assert "product.py:16: error[shared-memory]" in under_the_test
+    finding = re.search(r"^error\[shared-memory\]: \w+: (.+)\n  at (.+)\n", under_the_test, re.M)
+    assert finding and finding[2].endswith("product.py:16")
+    assert f"  error[shared-memory]: {finding[1]}\n    at {finding[2]} (" in done.stdout
     assert "threads-per-block" not in under_the_test
     assert "4 of 5 kernels fail on AMD Instinct MI300X" in done.stdout
     port(project)

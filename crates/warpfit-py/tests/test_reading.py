@@ -191,7 +191,7 @@ def test_a_kernel_for_amd_alone_is_said_to_be_unchecked(gpu, said):
     assert result and "index-width" in result.unchecked and "no PTX" in str(result)
     driver = gpu("mi300x")
     warpfit.portable(copy)[(1,)](X)
-    assert len(driver.launched) == 1 and "not checked: index-width" in said()[0]
+    assert len(driver.launched) == 1 and "index-width is unchecked" in said()[0]
 
 
 def test_run_refuses_a_wrap_and_records_the_arguments(tmp_path):

@@ -6,9 +6,9 @@ use std::io::{self, Write};
 use warpfit::{Arch, Rule};
 use warpfit_formats::binary::{Form, Kernel};
 use warpfit_formats::code::Program;
-use warpfit_port::{Name, ShownReading, in_parallel, printable, warning_lines};
+use warpfit_port::{Name, ShownReading, in_parallel, printable};
 
-use crate::output::HEADING;
+use crate::output::{HEADING, painted};
 
 /// One for each name, however many architectures it was built for.
 pub struct Readings<'a>(BTreeMap<&'a str, Result<ShownReading, String>>);
@@ -40,7 +40,7 @@ impl<'a> Readings<'a> {
             let mut lines = Vec::new();
             for finding in &reading.findings {
                 match finding.rule {
-                    Rule::Lanes => lines.extend(warning_lines(finding)),
+                    Rule::Lanes => lines.extend(painted(&finding.shown())),
                     rule => lines.push(format!("note[{rule}]: {}", ShownReading::brief(finding))),
                 }
             }

@@ -2,29 +2,16 @@
 
 use warpfit::batch::Answer;
 use warpfit::{Dim3, Grouped, Launch, Rule, Verdict};
-use warpfit_port::{place_lines, printable, warning_lines};
+use warpfit_port::printable;
 
-use crate::output::{ERROR, GOOD, LABEL, WARNING};
+use crate::output::{GOOD, LABEL, WARNING, painted};
 
 /// More slices than this are summed up.
 const SHOWN_LAUNCHES: usize = 4;
 
 pub fn lines(answer: &Answer) -> Vec<String> {
     let mut lines = headline(answer).into_iter().collect::<Vec<_>>();
-    for violation in &answer.violations {
-        let variant = violation
-            .variant()
-            .map(|name| format!("variant `{}`: ", printable(name)))
-            .unwrap_or_default();
-        lines.push(format!(
-            "{ERROR}error[{}]{ERROR:#}: {variant}{}",
-            violation.rule(),
-            printable(violation.message())
-        ));
-        lines.extend(place_lines(violation.place()));
-        lines.push(detail("help", violation.help()));
-        lines.extend(violation.note().map(|note| detail("note", note)));
-    }
+    lines.extend(answer.violations.iter().flat_map(|violation| painted(&violation.shown())));
     if answer.violations.is_empty() {
         lines.extend(answer.passed_over.iter().map(|variant| detail("note", &variant.to_string())));
     }
@@ -42,7 +29,7 @@ pub fn lines(answer: &Answer) -> Vec<String> {
     }
     lines.extend(launches(answer).iter().map(|launch| detail("launch", launch)));
     lines.extend(occupancy(answer).map(|text| detail("occupancy", &text)));
-    lines.extend(answer.warnings.iter().flat_map(warning_lines));
+    lines.extend(answer.warnings.iter().flat_map(|warning| painted(&warning.shown())));
     // A rule that is broken on the facts at hand needs no more of them.
     let is_open =
         |&&rule: &&Rule| answer.violations.iter().all(|violation| violation.rule() != rule);
@@ -50,7 +37,7 @@ pub fn lines(answer: &Answer) -> Vec<String> {
     if !names.is_empty() && answer.verdict != Verdict::Empty {
         lines.push(format!("{LABEL}unchecked{LABEL:#}, for want of facts: {}", names.join(", ")));
         let gap = answer.gap.as_deref().filter(|_| is_open(&&Rule::IndexWidth));
-        lines.extend(gap.map(|gap| detail(Rule::IndexWidth.name(), gap)));
+        lines.extend(gap.map(|gap| detail("note", &format!("index-width is unchecked: {gap}"))));
     }
     lines
 }

@@ -127,8 +127,9 @@ impl fmt::Display for Findings {
                     Grouped(size)
                 )?;
             }
-            for (size, Warning { rule, message, .. }) in &alike[0].warnings {
-                writeln!(f, "  from size {}, warning[{rule}]: {message}", Grouped(*size))?;
+            for (size, warning) in &alike[0].warnings {
+                let text = warning.to_string().replace('\n', "\n  ");
+                writeln!(f, "  from size {}, {text}", Grouped(*size))?;
             }
             if let Some((size, reason)) = &alike[0].undecided {
                 writeln!(f, "  undecided at size {}: {reason}", Grouped(*size))?;

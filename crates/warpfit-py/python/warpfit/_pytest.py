@@ -8,11 +8,12 @@ from __future__ import annotations
 import re
 from collections.abc import Generator
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from . import _devices
+from . import _devices, _native
 from ._dry.flags import FLAGS
 from ._errors import Error, InvalidInput
 from ._result import TritonResult
@@ -70,6 +71,13 @@ def _member() -> Member | None:
     return current()
 
 
+def _without_echoes(result: TritonResult) -> TritonResult:
+    """As the report at the end shows it."""
+    broken = [own.rule for own in result.violations]
+    distinct = [own for own in result.violations if not _native.is_echo(own.rule, broken)]
+    return replace(result, violations=distinct)
+
+
 class _Tests:
     def __init__(self, config: pytest.Config, member: Member) -> None:
         self._config, self._member = config, member
@@ -111,7 +119,7 @@ class _Tests:
         results, self._results = self._results.values(), {}
         # Launches that differ only in their sizes are one finding.
         texts = {re.sub(r"(?<![:\d])\d[\d,]*", "", str(own)): own for own in results}.values()
-        failing = [str(own) for own in texts if own.violations]
+        failing = [str(_without_echoes(own)) for own in texts if own.violations]
         warned = [
             str(own)
             for own in texts

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any
 
+from . import _native
 from ._errors import Error
 
 Dim3 = tuple[int, int, int]
@@ -19,9 +20,12 @@ class _Located:
     #: The text of that line, if the file was found.
     source_line: str | None = None
 
-    def _place(self) -> str:
-        place = f"\n  --> {self.file}:{self.line}" if self.file else ""
-        return place + (f"\n   | {self.source_line}" if self.source_line else "")
+    def _shown(self, **launch: str | None) -> str:
+        """`launch` may have the `kernel` and the `site`."""
+        return _native.show(isinstance(self, Violation), vars(self) | launch)
+
+    def __str__(self) -> str:
+        return self._shown()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,12 +42,6 @@ class Violation(_Located):
     device: str
     variant: str | None = None
 
-    def __str__(self) -> str:
-        variant = f"variant `{self.variant}`: " if self.variant else ""
-        note = f"\n  note: {self.note}" if self.note else ""
-        message = f"{variant}{self.message}{self._place()}"
-        return f"error[{self.rule}]: {message}\n  help: {self.help}{note}"
-
 
 @dataclass(frozen=True, kw_only=True)
 class Caution(_Located):
@@ -53,10 +51,6 @@ class Caution(_Located):
     message: str
     #: The cure, for what the kernel's code shows.
     help: str | None = None
-
-    def __str__(self) -> str:
-        cure = f"\n  help: {self.help}" if self.help else ""
-        return f"warning[{self.rule}]: {self.message}{self._place()}{cure}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -139,15 +133,20 @@ class Result:
         return plain
 
     def __str__(self) -> str:
-        lines = [*map(str, self.violations)]
+        return self._text()
+
+    def _text(self, subject: str = "", **launch: str | None) -> str:
+        """A verdict follows the `subject`, and each finding names the `launch`."""
+        lines = [own._shown(**launch) for own in self.violations]
         if self.undecided:
-            lines.append(f"unknown: {self.undecided}")
+            lines.append(f"{subject}unknown: {self.undecided}")
         if self.ok:
             unchecked = f"; not checked: {', '.join(self.unchecked)}" if self.unchecked else ""
-            lines.append(f"{self.verdict} on {self.device}{unchecked}")
+            lines.append(f"{subject}{self.verdict} on {self.device}{unchecked}")
             if self.gap:
-                lines.append(f"  note: index-width is not checked: {self.gap}")
-        return "\n".join([*lines, *map(str, self.adjustments), *map(str, self.warnings)])
+                lines.append(f"  note: index-width is unchecked: {self.gap}")
+        warnings = (own._shown(**launch) for own in self.warnings)
+        return "\n".join([*lines, *map(str, self.adjustments), *warnings])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -171,7 +170,7 @@ class TritonResult(Result):
 
     def __str__(self) -> str:
         site = f" at {self.site}" if self.site else ""
-        return f"kernel `{self.kernel}`{site}: {super().__str__()}"
+        return self._text(f"kernel `{self.kernel}`{site}: ", kernel=self.kernel, site=self.site)
 
     def raise_if_refused(self) -> None:
         """Raises `Refused`, with the kernel's name, unless the result is `ok`."""
@@ -196,8 +195,10 @@ class Refused(Error):
         self.limit = first.limit if first else None
 
     def __str__(self) -> str:
-        is_named = not self.kernel or isinstance(self.result, TritonResult)
-        return str(self.result) if is_named else f"kernel `{self.kernel}`: {self.result}"
+        if not self.kernel:
+            return str(self.result)
+        site = self.result.site if isinstance(self.result, TritonResult) else None
+        return f"kernel `{self.kernel}`: {self.result._text(site=site)}"
 
     def __reduce__(self) -> tuple[type[Refused], tuple[object, ...]]:
         return type(self), self.args

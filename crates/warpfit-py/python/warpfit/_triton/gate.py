@@ -67,7 +67,7 @@ class Judge:
         for adjustment in fitted.adjustments:
             self._log.once(f"{adjustment} on {fitted.recipe.device.name}")
         if fitted.reading.unread:
-            self._log.once(f"not checked: index-width: {fitted.reading.unread}")
+            self._log.once(f"index-width is unchecked: {fitted.reading.unread}")
         self._warn_of_code(fitted.ask(_native.check, fitted.compiled_keys(), None))
 
     def admit(self, programs: Dim3, args: tuple[Any, ...]) -> Route:
