@@ -28,6 +28,21 @@ fn for_nvidia() {
 }
 
 #[test]
+#[ignore = "needs NVRTC"]
+fn for_hopper_alone() {
+    let h100 = Device::named("h100").unwrap();
+    let own: Vec<_> = GemmVariant::on(&h100).skip(GemmVariant::all().count()).collect();
+    assert!(!own.is_empty());
+    for variant in own {
+        assert!(variant.smem() <= h100.limits().max_smem_per_block, "{variant}");
+        compile(&variant.source(64), "sm_90a".parse().unwrap()).expect("it compiles");
+    }
+    for other in ["a100", "rtx3090", "b200", "mi300x"] {
+        assert!(GemmVariant::on(&Device::named(other).unwrap()).eq(GemmVariant::all()), "{other}");
+    }
+}
+
+#[test]
 #[ignore = "needs hiprtc"]
 fn for_amd() {
     for arch in ["gfx90a", "gfx942", "gfx1100"] {

@@ -75,6 +75,21 @@ fn the_product_takes_the_stages_that_fit() {
 
 #[test]
 #[ignore = "needs the HIP stand-in"]
+fn the_planner_passes_over_the_product_for_hopper() {
+    on_each(|gpu| {
+        let shape = GemmShape::new(gpu, &[256], 64, 256).unwrap();
+        let [a, b, mut c] = [256 * 64, 256 * 64, 256 * 256].map(|len| gpu.zeros(len).unwrap());
+        let variants = ["128x256x64s4-wgmma", "64x64x64s2"].map(|name| name.parse().unwrap());
+        let (variant, plan) =
+            GroupedGemm::new(gpu).run_first_of(&variants, &shape, &a, &b, &mut c).unwrap();
+        assert_eq!(variant, variants[1]);
+        assert!(plan.passed_over()[0].violations.iter().any(|it| it.rule() == Rule::Arch));
+        dispatched(gpu, "grouped_gemm", &plan);
+    });
+}
+
+#[test]
+#[ignore = "needs the HIP stand-in"]
 fn the_bias_gradient_sums_as_many_rows_as_its_grid_wrote() {
     on_each(|gpu| {
         let (gradient, mut sums) = (gpu.zeros(8192 * 768).unwrap(), gpu.zeros(768).unwrap());

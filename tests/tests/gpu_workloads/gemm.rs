@@ -42,13 +42,17 @@ impl Product {
     }
 }
 
-/// Verifies each variant on its own, compiling them side by side. One that is too large is refused.
+/// Verifies each variant on its own, compiling them side by side. One that is too large is refused,
+/// and so is one for Hopper whose rows are not aligned.
 fn verify_every_variant(gpu: &Gpu, products: &[Product]) {
     let gemm = &GroupedGemm::new(gpu);
     let verify = |variant: GemmVariant| {
         for product in products {
             let outcome = product.verify(gemm, &[variant]);
-            if variant.smem() <= gpu.device().limits().max_smem_per_block {
+            let is_portable = GemmVariant::all().any(|portable| portable == variant);
+            if !is_portable && !product.shape.dimensions()[2].is_multiple_of(8) {
+                assert!(outcome.unwrap_err().to_string().contains("multiple of 8"));
+            } else if variant.smem() <= gpu.device().limits().max_smem_per_block {
                 outcome.unwrap();
             } else {
                 assert!(outcome.unwrap_err().report().unwrap().breaks(Rule::SharedMemory));
@@ -56,7 +60,7 @@ fn verify_every_variant(gpu: &Gpu, products: &[Product]) {
         }
     };
     thread::scope(|scope| {
-        for variant in GemmVariant::all() {
+        for variant in GemmVariant::on(gpu.device()) {
             scope.spawn(move || verify(variant));
         }
     });
@@ -75,6 +79,16 @@ fn every_variant_on_ragged_groups() {
 fn huge_products_wrap_every_pipeline_and_stride() {
     let gpu = Gpu::open(0).unwrap().lowered(|limits| limits.max_grid.x = 5).unwrap();
     verify_every_variant(&gpu, &[Product::new(&gpu, &[257, 0, 40], 2312, 280)]);
+}
+
+/// More bands than run together, with a last few, and a row or a chunk past each kind of edge.
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn many_bands_with_ragged_edges() {
+    let gpu = Gpu::open(0).unwrap();
+    let rows = [1, 64, 65, 0, 128, 129, 16, 17, 300, 0];
+    let products = [(&rows[..], 8, 520), (&rows, 136, 129), (&[1], 8, 1)];
+    verify_every_variant(&gpu, &products.map(|(rows, k, n)| Product::new(&gpu, rows, k, n)));
 }
 
 #[test]

@@ -102,7 +102,7 @@ fn grouped_gemm(rig: &Rig, [groups, m, k, n]: [usize; 4], table: &mut Table) -> 
     let gemm = GroupedGemm::new(&rig.gpu).tuned(table.tuning);
     let (time, (variant, _)) = rig.time(|| gemm.run(&shape, &a, &b, &mut c))?;
     table.planned(&variant.to_string(), time)?;
-    for variant in table.sweep(GemmVariant::all()) {
+    for variant in table.sweep(GemmVariant::on(rig.gpu.device())) {
         match rig.time(|| gemm.run_first_of(&[variant], &shape, &a, &b, &mut c)) {
             Err(refused) if refused.report().is_some() => {}
             outcome => table.other(&variant.to_string(), outcome?.0)?,

@@ -1,16 +1,17 @@
 //! The grouped product: the tile follows the shape, and the stages follow shared memory.
 
+mod hopper;
 mod shape;
 mod tuning;
 mod variant;
 
 use std::panic::Location;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use warpfit::tune::Lookup;
 use warpfit::{
-    Axis, Buffer, Contract, DeclaredKernel, Error, Facts, Gpu, Kernel, Mapping, Plan, Result,
-    Variant,
+    Axis, Buffer, Contract, DeclaredKernel, Error, Gpu, Kernel, Mapping, Plan, Result, Variant,
 };
 
 pub use shape::GemmShape;
@@ -27,8 +28,10 @@ const CONTRACT: Contract = PORTABLE.mapping(Axis::X, Mapping::PerBlock(1)).strid
 #[derive(Debug)]
 pub struct GroupedGemm {
     gpu: Gpu,
-    /// In the order of [`GemmVariant::all`].
+    /// One for each variant, by its index.
     slots: Vec<Slot>,
+    /// Set once the compiler has refused a variant for Hopper, which the others then replace.
+    has_old_compiler: AtomicBool,
     lookup: Option<Lookup<4>>,
 }
 
@@ -44,16 +47,16 @@ impl GroupedGemm {
     /// The product on `gpu`. Each variant is compiled when it is first planned.
     pub fn new(gpu: &Gpu) -> Self {
         let slot = |variant: GemmVariant| Slot {
-            uncompiled: Kernel::new(&variant.to_string(), Facts::new(), CONTRACT),
+            uncompiled: Kernel::new(&variant.to_string(), variant.facts(), CONTRACT),
             compiled: Default::default(),
         };
-        Self { gpu: gpu.clone(), slots: GemmVariant::all().map(slot).collect(), lookup: None }
+        let slots = GemmVariant::with_hopper().map(slot).collect();
+        Self { gpu: gpu.clone(), slots, has_old_compiler: AtomicBool::new(false), lookup: None }
     }
 
     /// The variants that suit `shape`, best first: by the [table](Self::tuned), or by rule of thumb.
     pub fn preference(&self, shape: &GemmShape) -> Vec<GemmVariant> {
-        self.tuned_order(shape)
-            .unwrap_or_else(|| variant::preference(shape, self.gpu.device().limits()))
+        self.tuned_order(shape).unwrap_or_else(|| variant::preference(shape, self.gpu.device()))
     }
 
     /// Runs the first variant of the [`preference`](Self::preference) that fits.
@@ -104,11 +107,26 @@ impl GroupedGemm {
 
     fn compile_variant(&self, variant: GemmVariant, k: u64) -> Result<()> {
         if self.compiled(variant, k).get().is_none() {
-            let module = self.gpu.compile(&variant.source(k as usize))?;
+            let source = variant.source(k as usize);
+            let module = match variant.facts().arch {
+                Some(arch) => self.gpu.load(warpfit::compile(&source, arch)?)?,
+                None => self.gpu.compile(&source)?,
+            };
             let kernel = module.declare("grouped_gemm", CONTRACT)?;
             self.compiled(variant, k).get_or_init(|| kernel.named(&variant.to_string()));
         }
         Ok(())
+    }
+
+    /// `variant` as the planner sees it, with its real facts once it is compiled.
+    fn candidate(&self, variant: GemmVariant, k: u64, tiles: u64) -> Variant<'_> {
+        let slot = &self.slots[variant.index()];
+        let kernel = self.compiled(variant, k).get().and_then(|kernel| kernel.kernels().next());
+        let compiles =
+            slot.uncompiled.facts().arch.is_none() || !self.has_old_compiler.load(Relaxed);
+        Variant::new(kernel.unwrap_or(&slot.uncompiled), variant.request(tiles))
+            .needs(hopper::WHOLE_CHUNKS, variant.takes(k))
+            .needs(hopper::NEW_COMPILER, compiles)
     }
 
     /// Chooses, compiles the choice, and chooses again with its real facts.
@@ -118,19 +136,21 @@ impl GroupedGemm {
         variants: &[GemmVariant],
         shape: &GemmShape,
     ) -> Result<(GemmVariant, &DeclaredKernel, Plan)> {
-        let compiled = |variant| self.compiled(variant, shape.k.into());
-        let candidates = variants.iter().map(|&variant| {
-            let kernel = compiled(variant).get().and_then(|kernel| kernel.kernels().next());
-            let request = variant.request(shape.tiles(variant));
-            Variant::new(kernel.unwrap_or(&self.slots[variant.index()].uncompiled), request)
-        });
+        let k = shape.k.into();
+        let candidates =
+            variants.iter().map(|&variant| self.candidate(variant, k, shape.tiles(variant)));
         let site = Location::caller();
         loop {
             let likely = self.gpu.planner().choose(candidates.clone());
             let likely = likely.map_err(|cause| Error::refused("grouped_gemm", site, cause))?;
             let variant = variants[likely.variant()];
-            let Some(kernel) = compiled(variant).get() else {
-                self.compile_variant(variant, shape.k.into())?;
+            let Some(kernel) = self.compiled(variant, k).get() else {
+                match self.compile_variant(variant, k) {
+                    Err(Error::Compile { .. }) if variant.facts().arch.is_some() => {
+                        self.has_old_compiler.store(true, Relaxed);
+                    }
+                    outcome => outcome?,
+                }
                 continue;
             };
             // The two choices differ only if another thread has compiled a variant in between.

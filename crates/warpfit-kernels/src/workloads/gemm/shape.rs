@@ -28,7 +28,7 @@ impl GemmShape {
         let (k, n) = (row_length("k", k)?, row_length("n", n)?);
         let rows = group_rows.iter().fold(0_usize, |sum, &rows| sum.saturating_add(rows));
         row_length("rows", rows)?;
-        let mut heights: Vec<_> = GemmVariant::all().map(|variant| variant.tile()[0]).collect();
+        let mut heights: Vec<_> = GemmVariant::with_hopper().map(|it| it.tile()[0]).collect();
         heights.sort_unstable();
         heights.dedup();
         let upload = |height| Ok((height, gpu.upload(&cut_into_bands(group_rows, height))?));

@@ -3,24 +3,28 @@
 use std::sync::LazyLock;
 
 use warpfit::tune::{Choice, Space, Table, Trial, Tunable};
-use warpfit::{Buffer, Error, Result, Variant};
+use warpfit::{Buffer, Error, Result};
 
-use super::{GemmShape, GemmVariant, GroupedGemm};
+use super::{GemmShape, GemmVariant, GroupedGemm, hopper};
 use crate::workloads::{bf16, invalid};
 
-static SPACE: LazyLock<Space<4>> = LazyLock::new(|| {
-    let space = Space::new("grouped_gemm", ["groups", "rows", "k", "n"], GemmVariant::all());
-    let sources = GemmVariant::all().map(|variant| variant.source(0));
+/// Two spaces, so that a change for Hopper outdates no other GPU's table.
+static PORTABLE: LazyLock<Space<4>> = LazyLock::new(|| space_of(GemmVariant::all()));
+static HOPPER: LazyLock<Space<4>> = LazyLock::new(|| space_of(GemmVariant::with_hopper()));
+
+fn space_of(variants: impl Iterator<Item = GemmVariant> + Clone) -> Space<4> {
+    let space = Space::new("grouped_gemm", ["groups", "rows", "k", "n"], variants.clone());
+    let sources = variants.map(|variant| variant.source(0));
     sources.fold(space.expect("the variants have distinct names"), |space, source| {
         space.source(&source)
     })
-});
+}
 
 impl GroupedGemm {
     /// Takes the tile and the stages from `table`, if that has this kernel on this GPU.
     #[must_use]
     pub fn tuned(self, table: &Table) -> Self {
-        Self { lookup: Some(table.lookup(self.gpu.device(), &SPACE)), ..self }
+        Self { lookup: Some(table.lookup(self.gpu.device(), self.space())), ..self }
     }
 
     /// What the table says of `shape`, if there is one.
@@ -61,24 +65,22 @@ impl GroupedGemm {
 }
 
 fn variant_at(position: usize) -> Result<GemmVariant> {
-    GemmVariant::all()
+    GemmVariant::with_hopper()
         .nth(position)
         .ok_or_else(|| invalid(format!("there is no variant {position}")))
 }
 
 impl Tunable<4> for GroupedGemm {
     fn space(&self) -> &Space<4> {
-        &SPACE
+        if hopper::arch().runs_on(self.gpu.device().arch()) { &HOPPER } else { &PORTABLE }
     }
 
-    fn check(&self, position: usize, _: [u64; 4]) -> Result<()> {
+    fn check(&self, position: usize, [_, _, k, _]: [u64; 4]) -> Result<()> {
         // The kernel strides, so whether it fits does not depend on the number of tiles.
-        let request = variant_at(position)?.request(1);
-        let planned =
-            self.gpu.planner().choose([Variant::new(&self.slots[position].uncompiled, request)]);
-        planned
-            .map(drop)
-            .map_err(|cause| Error::refused(SPACE.name(), std::panic::Location::caller(), cause))
+        let planned = self.gpu.planner().choose([self.candidate(variant_at(position)?, k, 1)]);
+        planned.map(drop).map_err(|cause| {
+            Error::refused(self.space().name(), std::panic::Location::caller(), cause)
+        })
     }
 
     fn compile(&self, position: usize, [_, _, k, _]: [u64; 4]) -> Result<()> {

@@ -3,18 +3,18 @@
 use std::fmt;
 use std::str::FromStr;
 
-use warpfit::{Error, Limits, Request, Source};
+use warpfit::{Device, Error, Facts, GridPolicy, Request, Source};
 
-use super::GemmShape;
+use super::{GemmShape, hopper};
 use crate::workloads::{BF16_PER_CHUNK, invalid};
 
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct Tile {
+pub(super) struct Tile {
     /// Along m, n and k.
-    size: [u32; 3],
-    warps: [u32; 3],
+    pub size: [u32; 3],
+    pub warps: [u32; 3],
     /// Deepest first.
-    stages: &'static [u32],
+    pub stages: &'static [u32],
 }
 
 /// Smallest first.
@@ -29,19 +29,38 @@ const TILES: &[Tile] = &[
 ];
 
 /// A tile with a number of pipeline stages. Its name, such as `64x128x64s4`, gives the tile along
-/// m, n and k, then the stages.
+/// m, n and k, then the stages. A name that ends in `-wgmma` is of a variant for Hopper alone.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct GemmVariant {
     index: usize,
     tile: &'static Tile,
     stages: u32,
+    is_hopper: bool,
 }
 
 impl GemmVariant {
-    /// Every variant. Each is right for every shape.
+    /// Every portable variant. Each is right for every shape, and compiles for every GPU.
     pub fn all() -> impl Iterator<Item = Self> + Clone {
-        let pairs = TILES.iter().flat_map(|tile| tile.stages.iter().map(move |&n| (tile, n)));
-        pairs.enumerate().map(|(index, (tile, stages))| Self { index, tile, stages })
+        Self::with_hopper().filter(|variant| !variant.is_hopper)
+    }
+
+    /// [`all`](Self::all), then those that only a GPU of `device`'s architecture has. On Hopper
+    /// those need a `k` that is a positive multiple of 8, and NVRTC 12.6.
+    pub fn on(device: &Device) -> impl Iterator<Item = Self> + Clone + use<> {
+        let is_hopper = hopper::arch().runs_on(device.arch());
+        Self::with_hopper().filter(move |variant| is_hopper || !variant.is_hopper)
+    }
+
+    pub(super) fn with_hopper() -> impl Iterator<Item = Self> + Clone {
+        let tiles = TILES.iter().map(|tile| (tile, false));
+        let tiles = tiles.chain(hopper::TILES.iter().map(|tile| (tile, true)));
+        let all = tiles.flat_map(|(tile, own)| tile.stages.iter().map(move |&n| (tile, n, own)));
+        all.enumerate().map(|(index, (tile, stages, is_hopper))| Self {
+            index,
+            tile,
+            stages,
+            is_hopper,
+        })
     }
 
     /// What a block computes in one stage, along m, n and k.
@@ -62,11 +81,16 @@ impl GemmVariant {
     /// Bytes of shared memory.
     pub fn smem(self) -> u64 {
         let [m, n, k] = self.tile.size;
-        u64::from(self.stages * (m + n) * k) * size_of::<half::bf16>() as u64
+        let stages = u64::from(self.stages * (m + n) * k) * size_of::<half::bf16>() as u64;
+        stages + if self.is_hopper { hopper::SMEM_BESIDE_STAGES } else { 0 }
     }
 
     /// The kernel's source for a product with this `k`. Only whether 8 divides it matters.
+    /// A variant for Hopper compiles for `sm_90a`.
     pub fn source(self, k: usize) -> Source {
+        if self.is_hopper {
+            return hopper::source(self.tile.size[1], self.stages, self.smem());
+        }
         let text = include_str!("../../../kernels/grouped_gemm.cu");
         let names = ["TILE_M", "TILE_N", "TILE_K", "WARPS_M", "WARPS_N", "WARPS_K"];
         let values = self.tile.size.into_iter().chain(self.tile.warps);
@@ -80,7 +104,20 @@ impl GemmVariant {
     }
 
     pub(super) fn request(self, tiles: u64) -> Request {
-        Request::for_items(tiles).num_warps(self.num_warps()).smem(self.smem())
+        // A block for Hopper loads its next tile while it writes the last, so it stays.
+        let policy = if self.is_hopper { GridPolicy::Fill } else { GridPolicy::OverflowOnly };
+        Request::for_items(tiles).num_warps(self.num_warps()).smem(self.smem()).policy(policy)
+    }
+
+    /// What is known before it is compiled.
+    pub(super) fn facts(self) -> Facts {
+        let mut facts = Facts::new();
+        facts.arch = self.is_hopper.then(hopper::arch);
+        facts
+    }
+
+    pub(super) fn takes(self, k: u64) -> bool {
+        !self.is_hopper || (k > 0 && k.is_multiple_of(BF16_PER_CHUNK))
     }
 
     pub(super) fn index(self) -> usize {
@@ -91,7 +128,8 @@ impl GemmVariant {
 impl fmt::Display for GemmVariant {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [m, n, k] = self.tile.size;
-        f.pad(&format!("{m}x{n}x{k}s{}", self.stages))
+        let family = if self.is_hopper { "-wgmma" } else { "" };
+        f.pad(&format!("{m}x{n}x{k}s{}{family}", self.stages))
     }
 }
 
@@ -105,8 +143,8 @@ impl FromStr for GemmVariant {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self, Error> {
-        Self::all().find(|variant| variant.to_string() == name).ok_or_else(|| {
-            let known: Vec<_> = Self::all().collect();
+        Self::with_hopper().find(|variant| variant.to_string() == name).ok_or_else(|| {
+            let known: Vec<_> = Self::with_hopper().collect();
             invalid(format!("there is no variant `{name}`; the variants are {known:?}"))
         })
     }
@@ -114,13 +152,15 @@ impl FromStr for GemmVariant {
 
 /// Orders the tiles by the bytes that the busiest SM loads. Within a tile the deepest pipeline comes
 /// first, unless it leaves no room for a second block that has work to do.
-pub(super) fn preference(shape: &GemmShape, limits: &Limits) -> Vec<GemmVariant> {
-    let mut variants: Vec<_> = GemmVariant::all().collect();
+pub(super) fn preference(shape: &GemmShape, device: &Device) -> Vec<GemmVariant> {
+    let limits = device.limits();
+    let mut variants: Vec<_> =
+        GemmVariant::on(device).filter(|variant| variant.takes(shape.k.into())).collect();
     variants.sort_by_cached_key(|&variant| {
         let [m, n, _] = variant.tile();
         let tiles_per_sm = shape.tiles(variant).div_ceil(limits.sm_count.unwrap_or(1));
         let is_alone = 2 * (variant.smem() + limits.reserved_smem_per_block) > limits.smem_per_sm;
-        (tiles_per_sm * u64::from(m + n), is_alone && tiles_per_sm > 1)
+        (tiles_per_sm * u64::from(m + n), !variant.is_hopper, is_alone && tiles_per_sm > 1)
     });
     variants
 }
@@ -131,7 +171,7 @@ mod tests {
 
     #[test]
     fn names_are_distinct_and_parse_back() {
-        for variant in GemmVariant::all() {
+        for variant in GemmVariant::with_hopper() {
             assert_eq!(variant.to_string().parse::<GemmVariant>().unwrap(), variant);
         }
         let error = "64x64".parse::<GemmVariant>().unwrap_err().to_string();
