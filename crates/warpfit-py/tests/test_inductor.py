@@ -1,6 +1,7 @@
 """A user's kernel as `torch.compile` wraps it: PyTorch's real autotuner, on the stand-in driver."""
 
 import contextlib
+import pickle
 
 import kernels
 import pytest
@@ -42,6 +43,10 @@ def wrap(gpu, monkeypatch):
             },
             custom_kernel=True,
         )(kernel)
+        # As Inductor's workers and its cache do.
+        tuner.precompile(warm_cache_only=True)
+        for result in tuner.compile_results:
+            result.config = pickle.loads(pickle.dumps(result.config))
         tuner.precompile()
         return driver, lambda grid, *args: tuner.run(*args, *grid, stream=0)
 
@@ -64,13 +69,14 @@ def test_warps_are_repaired_only_while_enabled(wrap, said):
         rows(wrap, "mi300x")
 
 
-def test_stages_are_repaired(wrap):
+def test_stages_are_repaired(wrap, said):
     warpfit.enable()
     signature = {"a": "*fp16", "b": "*fp16", "c": "*fp16", "n": "i32"}
     config, tile = {"num_warps": 8, "num_stages": 6}, {"TILE": 128, "DEPTH": 64}
     driver, launch = wrap("rtx3090", kernels.matmul(), config, signature, tile)
     launch((8, 8, 1), None, None, None, 1024)
     assert driver.launched[0].num_stages == 4
+    assert any("num_stages 6 → 4" in line for line in said())
 
 
 def test_a_launch_is_judged_with_its_arguments_and_on_extra_targets(wrap, said):

@@ -80,9 +80,10 @@ def _repaired(tuner: Any, written: Any, compile_it: Callable[[Any], Any]) -> Any
     config = copy.copy(written)
     if clamp := clamp_warps(device, written.num_warps):
         config.num_warps = int(clamp.to)
-    config.warpfit_written = written.num_warps, written.num_stages
     while True:
         result = compile_it(config)
+        # Not on the configuration, which loses what Triton does not know when it is copied or sent.
+        result.warpfit_written = written.num_warps, written.num_stages
         smem = getattr(getattr(result.kernel, "metadata", result.kernel), "shared", 0)
         keys = {"num_warps": config.num_warps, "smem": smem, "static_smem": 0}
         rules = {violation.rule for violation in ask(_native.check, keys, device).violations}
@@ -109,14 +110,15 @@ def _check(tuner: Any, args: tuple[Any, ...], terms_of: Terms) -> None:
 
 def _checker(tuner: Any, launcher: Any, terms_of: Terms, log: Log) -> Callable[[Any], None]:
     config = launcher.config
-    compiled = next(own.kernel for own in tuner.compile_results if own.config is config)
+    result = next(own for own in tuner.compile_results if own.config is config)
+    compiled = result.kernel
     device = from_triton(driver.active, driver.active.get_current_device())
     terms = terms_of(tuner.fn.__name__)
     if device is None or terms is None or not hasattr(compiled, "metadata"):
         raise LookupError("its launcher keeps no compiled kernel for CUDA or HIP")
     recipe = replace(Recipe.of_compiled(compiled, device, terms[0]), also=terms[1])
     judge = Judge(Fitted(recipe, None), log)
-    written = getattr(config, "warpfit_written", (config.num_warps, config.num_stages))
+    written = getattr(result, "warpfit_written", (config.num_warps, config.num_stages))
     changes = [("threads-per-block", "num_warps"), ("shared-memory", "num_stages")]
     for (rule, field), before in zip(changes, written, strict=True):
         if (now := getattr(config, field)) != before:
