@@ -237,8 +237,8 @@ impl<'g> Kernel<'g> {
             self.global_writes().filter(|&id| is_entangled[id]).map(array).collect();
         self.global_writes().find(|&id| {
             let [_, address, value] = [0, 1, 2].map(|at| by_block[graph[id].args[at]]);
-            let adds_up =
-                matches!(graph[id].op, Op::Access(_, Action::AtomicAdd)) && (value || by_block[id]);
+            let adds_up = matches!(graph[id].op, Op::Access(_, Action::AtomicAdd(_)))
+                && (value || by_block[id]);
             match has_such_loop {
                 true => address && !by_grid[id] && !entangled.contains(&array(id)),
                 false => address || adds_up,

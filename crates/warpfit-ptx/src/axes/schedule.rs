@@ -7,6 +7,7 @@
 use foldhash::HashMap;
 
 use super::poly::{Atom, Monomial, Poly, without};
+use super::stride::require;
 use super::terms::{BLOCK, GRID, Shape, Term, Terms};
 use crate::graph::{Id, Op};
 
@@ -162,7 +163,7 @@ impl Run<'_> {
                 tally.iter().flat_map(spread).filter(|(_, times)| *times != 0).collect::<Tally>()
             };
             let expected: Vec<Tally> = single.iter().map(expected).collect();
-            for (step, is_nearly_full) in [(1, false), (1000, false), (1000, true)] {
+            for (step, is_nearly_full) in [(1, false), (2, false), (1000, false), (1000, true)] {
                 let stride = step * self.schedule.factor;
                 self.room = if is_nearly_full { count * stride } else { (count - 1) * stride + 1 };
                 self.step = step;
@@ -179,6 +180,8 @@ impl Run<'_> {
         self.turns = schedule.loops.iter().map(|own| (own.start, 0)).collect();
         for own in &schedule.loops {
             for turn in 0.. {
+                // No thread is given so many positions, so this loop does not follow its test.
+                require(turn <= 4 * MAX_CONSTANT)?;
                 let next = own
                     .variables
                     .iter()

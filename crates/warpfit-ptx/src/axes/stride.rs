@@ -7,11 +7,11 @@
 
 use warpfit_core::Axis;
 
-use super::poly::Poly;
+use super::poly::{Atom, Poly};
 use super::schedule::{Effect, Schedule};
 use super::terms::{BLOCK, Shape, Term, Terms};
 use super::{Kernel, Scratch};
-use crate::graph::{Action, Id, Int, Op};
+use crate::graph::{Action, Builtin, Id, Int, Op};
 
 /// A kernel with more is not a plain stride loop.
 const MAX_LOOPS: usize = 16;
@@ -125,19 +125,18 @@ impl Proof<'_> {
         let payload = [address, value].map(|id| self.terms.poly(id));
         let [place, content] = payload.each_ref().map(|poly| self.terms.shape(poly));
         let mut literals = self.terms.literals(graph.conjuncts(guard, true));
-        let mut shape = place.clone().join(content.clone());
         // The loops around it decide how often it happens.
-        for start in graph.loops_around(write).filter(|&own| Some(own) != within) {
-            shape = shape.join(self.terms.turns_shape(start));
-        }
+        let others = graph.loops_around(write).filter(|&own| Some(own) != within);
+        let turns = others.fold(Shape::Free, |all, start| all.join(self.terms.turns_shape(start)));
+        let mut shape = place.clone().join(content.clone()).join(turns.clone());
         if within.is_none() && self.is_of_first_block(&literals, &shape) {
             return Some(());
         }
         let is_unguarded = literals.iter().all(|own| self.terms.shape(own) == Shape::Free);
-        if within.is_none() && is_unguarded && place == Shape::Free && shape == content {
+        if within.is_none() && is_unguarded && place == Shape::Free && turns == Shape::Free {
             let is_local = !space.may_be_global();
             if content == Shape::Mixed
-                && (action == Action::AtomicAdd || is_local && action == Action::Store)
+                && (matches!(action, Action::AtomicAdd(_)) || is_local && action == Action::Store)
             {
                 self.sums.push((write, payload[1].clone()));
                 return Some(());
@@ -208,10 +207,19 @@ impl Proof<'_> {
     /// Whether only block 0 makes a write, and in the same way in any grid.
     fn is_of_first_block(&self, literals: &[Poly], shape: &Shape) -> bool {
         let (terms, start) = (&self.terms, Shape::At(Poly::default()));
+        // A multiple of the block by another index would be 0 in other blocks too.
+        let is_size = |&atom: &Atom| {
+            matches!(
+                terms.atoms[atom].term,
+                Term::Apply(Op::Builtin(Builtin::BlockDim | Builtin::GridDim, _), _)
+            )
+        };
         let picks_it = |literal: &Poly| match literal.as_atom().map(|atom| &terms.atoms[atom].term)
         {
             Some(Term::Apply(Op::IsZero, index)) => {
-                index[0].has(BLOCK) && terms.is_count(&index[0])
+                let slope = index[0].over(&[BLOCK], 1);
+                slope.terms().iter().any(|term| term.0.iter().all(is_size))
+                    && terms.is_count(&index[0])
             }
             _ => false,
         };
@@ -243,6 +251,7 @@ impl Proof<'_> {
                     pending.push(operands[0].clone());
                 }
                 Term::Scratch(id) => {
+                    require(self.is_wide_enough(id))?;
                     let address = self.terms.poly(graph[graph[id].args[0]].args[1]);
                     require(self.terms.shape(&address) == Shape::Free)?;
                     self.holds_only_sums(self.terms.kernel.scratch(graph[id].args[0])?)?;
@@ -264,13 +273,22 @@ impl Proof<'_> {
         self.schedules.first_mut().map(|schedule| schedule.add_sum(sum))
     }
 
+    /// A sum that is loaded in fewer bits than it is added in may wrap in fewer blocks, and not in more.
+    fn is_wide_enough(&self, loaded: Id) -> bool {
+        let graph = self.terms.graph();
+        self.sums.iter().all(|&(write, _)| match (graph[write].op, graph[loaded].op) {
+            (Op::Access(_, Action::AtomicAdd(bits)), Op::Loaded(_, int)) => int.bits >= bits,
+            _ => true,
+        })
+    }
+
     fn holds_only_sums(&self, scratch: Scratch) -> Option<()> {
         let graph = self.terms.graph();
         require(self.terms.kernel.writes_to(scratch).all(|write| {
             match self.terms.stride_loop_around(write) {
-                Some(_) => matches!(graph[write].op, Op::Access(_, Action::AtomicAdd)),
+                Some(_) => matches!(graph[write].op, Op::Access(_, Action::AtomicAdd(_))),
                 None => {
-                    graph.constant(graph[write].args[2]) == Some(0)
+                    graph.constant(graph[write].args[2]) == Some(0) && !self.terms.is_bound[write]
                         || self.sums.iter().any(|sum| sum.0 == write)
                 }
             }

@@ -91,7 +91,8 @@ impl Space {
 pub(crate) enum Action {
     Load,
     Store,
-    AtomicAdd,
+    /// Of so many bits.
+    AtomicAdd(u8),
     /// Another atomic, by a hash of its opcode.
     Atomic(u32),
 }

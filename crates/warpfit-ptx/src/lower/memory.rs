@@ -56,7 +56,7 @@ impl Lowering<'_> {
                 let values: Values =
                     terms.map(|&term| self.value(term, element(at).bits)).collect();
                 let (action, value) = match values[..] {
-                    [value] if at.has("add") => (Action::AtomicAdd, value),
+                    [value] if at.has("add") => (Action::AtomicAdd(element(at).bits), value),
                     _ => (Action::Atomic(tag(at.head)), self.opaque(at, &values, Int::signed(64))),
                 };
                 Some(self.access(at, action, address, value, results))
