@@ -150,8 +150,13 @@ impl Memory {
         self.cells.get(&address).map_or_else(|| Data::Small.at(address), |cell| cell.value)
     }
 
+    /// The addresses that were written, in any order.
+    pub fn written(&self) -> impl Iterator<Item = u64> {
+        self.cells.keys().copied()
+    }
+
     /// The lowest address at which the two differ.
-    pub(crate) fn difference(&self, other: &Self) -> Option<u64> {
+    pub fn difference(&self, other: &Self) -> Option<u64> {
         let written = self.cells.keys().chain(other.cells.keys());
         written.copied().filter(|&address| self.at(address) != other.at(address)).min()
     }

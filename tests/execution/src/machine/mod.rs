@@ -6,8 +6,8 @@ mod thread;
 
 use foldhash::HashMap;
 
-use crate::launch::{Launch, Point};
-use crate::memory::Global;
+use crate::launch::{Launch, Point, points};
+use crate::memory::{Global, Memory};
 use parse::Function;
 use thread::{Block, State, Thread};
 
@@ -15,6 +15,20 @@ use thread::{Block, State, Thread};
 pub struct Program {
     functions: Vec<Function>,
     by_name: HashMap<String, usize>,
+}
+
+impl Program {
+    /// Runs every thread of a small launch, unless a block takes more than `fuel` instructions.
+    pub fn run(
+        &self,
+        kernel: &str,
+        [grid, block]: [[u64; 3]; 2],
+        parameters: Vec<Vec<u8>>,
+        fuel: u64,
+    ) -> Option<Memory> {
+        let launch = &Launch { grid, block, arguments: Vec::new() };
+        Call { program: self, kernel, parameters, launch }.run_whole(fuel)
+    }
 }
 
 /// One kernel of a [`Program`], with the bytes of its parameters.
@@ -26,6 +40,15 @@ pub(crate) struct Call<'a> {
 }
 
 impl Call<'_> {
+    pub(crate) fn run_whole(&self, fuel: u64) -> Option<Memory> {
+        let (threads, mut memory) = (Vec::from_iter(points(self.launch.block)), Memory::default());
+        for (number, block) in points(self.launch.grid).enumerate() {
+            memory.block = number;
+            self.run(block, &threads, &mut memory, fuel).then_some(())?;
+        }
+        Some(memory)
+    }
+
     /// Runs some threads of one block, and says whether they ended within `fuel` instructions.
     pub(crate) fn run(
         &self,

@@ -12,6 +12,7 @@ pub(super) enum Operand {
     Number(u64),
     /// `%tid`, `%ntid`, `%ctaid` or `%nctaid`, and an axis.
     Special(usize, usize),
+    Lane,
     /// A parameter or a local variable: its offset in the frame, and its size.
     Framed(usize, usize),
     Address(Box<Operand>, u64),
@@ -211,6 +212,8 @@ impl Scope {
             .find_map(|(which, name)| Some((which, "xyz".find(text.strip_prefix(name)?)?)));
         if let Some((which, axis)) = special {
             Operand::Special(which, axis)
+        } else if text == "%laneid" {
+            Operand::Lane
         } else if let Some(inner) = text.strip_prefix('[') {
             let inner = inner.trim_end_matches(']');
             let (base, offset) = inner.split_once('+').unwrap_or((inner, "0"));

@@ -90,6 +90,7 @@ impl Thread {
                 let launch = block.call.launch;
                 [self.index, launch.block, block.index, launch.grid][which][axis]
             }
+            Operand::Lane => self.place as u64 % 32,
             Operand::Framed(offset, _) => (self.frame.variables + offset) as u64,
             Operand::Address(ref base, offset) => self.get(base, block).wrapping_add(offset),
             Operand::List(_) | Operand::Name(_) => panic!("{operand:?} has no value"),

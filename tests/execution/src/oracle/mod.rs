@@ -8,7 +8,7 @@ mod tally;
 use fastrand::Rng;
 use warpfit_core::reading::Reading;
 
-use crate::launch::{Launch, points};
+use crate::launch::Launch;
 use crate::machine::{Call, Program};
 use crate::memory::{Buffer, Memory};
 use crate::source::Kernel;
@@ -39,13 +39,7 @@ impl Subject<'_> {
 
     /// Runs the PTX for every thread of a small launch, unless that does not end.
     pub fn run_whole(self, launch: &Launch) -> Option<Memory> {
-        let (call, threads) = (self.call(launch), Vec::from_iter(points(launch.block)));
-        let mut memory = Memory::default();
-        for (number, block) in points(launch.grid).enumerate() {
-            memory.block = number;
-            call.run(block, &threads, &mut memory, 5_000_000).then_some(())?;
-        }
-        Some(memory)
+        self.call(launch).run_whole(5_000_000)
     }
 
     fn call<'a>(&'a self, launch: &'a Launch) -> Call<'a> {

@@ -1,0 +1,29 @@
+//! The files of cases. A blank line parts two cases, and a line that starts with `//` is a remark.
+//! Each line that starts with `>` states what must be read, and the rest is a [body](crate::kernel).
+
+pub struct Case {
+    /// As it stands in the file.
+    pub text: &'static str,
+    pub expectations: Vec<&'static str>,
+    pub body: String,
+}
+
+/// `EACH` and `AGAIN` are the two ends of a plain stride loop over `%i`.
+const WORDS: [(&str, &str); 4] = [
+    ("EACH", "mov.u32 %i, %first; setp.ge.s32 %p, %i, %n; @%p bra DONE; LOOP:"),
+    ("AGAIN", "add.s32 %i, %i, %all; setp.lt.s32 %p, %i, %n; @%p bra LOOP; DONE:"),
+    ("ROWS", "mov.u32 %i, %block; setp.ge.s32 %p, %i, %n; @%p bra DONE; LOOP:"),
+    ("NEXT ROW", "add.s32 %i, %i, %blocks; setp.lt.s32 %p, %i, %n; @%p bra LOOP; DONE:"),
+];
+
+pub fn of(file: &'static str) -> impl Iterator<Item = Case> {
+    let case = |text: &'static str| {
+        let expectations = Vec::from_iter(text.lines().filter_map(|line| line.strip_prefix("> ")));
+        let code = text.lines().filter(|line| !line.starts_with(['>', '/']));
+        let body = String::from_iter(code.flat_map(|line| [line, "\n"]));
+        let body = WORDS.iter().fold(body, |body, (word, code)| body.replace(word, code));
+        assert_eq!(expectations.is_empty(), body.is_empty(), "{text}");
+        (!body.is_empty()).then_some(Case { text, expectations, body })
+    };
+    file.split("\n\n").filter_map(case)
+}
