@@ -11,7 +11,8 @@ use cudarc::nvrtc::{CompileOptions, Ptx, compile_ptx, compile_ptx_with_opts};
 use cudarc_code::{FLAGS, library};
 use half::{bf16, f16};
 use log::LevelFilter;
-use warpfit::hip::cudarc::{self, FitStream, PlanBuilder};
+use warpfit::hip::FitStream;
+use warpfit::hip::cudarc::{self, PlanBuilder};
 use warpfit::testing::ContractError;
 use warpfit::{Gpu, Rule};
 use warpfit_tests::logs;
@@ -84,7 +85,7 @@ fn warpfit_works_inside_a_library() {
         let own = warpfit::hip::context(1).unwrap().new_stream().unwrap();
         let (gpu, slice) = (Gpu::on_stream(&own).unwrap(), own.alloc_zeros::<u8>(1).unwrap());
         assert_eq!(gpu.stream::<warpfit::hip::HipStream>().unwrap().as_raw(), own.as_raw());
-        assert!(gpu.borrow(&slice).is_ok() && Gpu::open(0).unwrap().borrow(&slice).is_err());
+        assert!(gpu.borrow_slice(&slice).is_ok() && Gpu::open(0).unwrap().borrow_slice(&slice).is_err());
     });
 }
 

@@ -6,7 +6,7 @@ use warpfit_formats::amd;
 use warpfit_twin::halves::{self, Program};
 
 use crate::twin::{self, CodeObjects};
-use crate::{Binary, Error, Result, Source};
+use crate::{Binary, Error, LeftOut, Result, Source};
 
 /// Each round answers every error that the compiler can see, so real source needs a handful.
 const MAX_ROUNDS: usize = 24;
@@ -256,11 +256,11 @@ pub fn compile(
 
     let left_out = binary.left_out();
     if !left_out.is_empty() && binary.kernels().is_empty() {
-        let causes = left_out.iter().map(|(kernel, why)| format!("`{kernel}`: {why}"));
+        let causes = left_out.iter().map(LeftOut::to_string);
         return Err(failure(causes.chain(absent).collect::<Vec<_>>().join("\n")));
     }
-    for (kernel, why) in left_out {
-        log::warn!("`{kernel}` is left out: {why}");
+    for kernel in left_out {
+        log::warn!("{kernel}");
     }
     for warning in binary.warnings() {
         log::warn!("{warning}");
@@ -286,19 +286,18 @@ impl Binary {
         use warpfit_formats::binary::{read, read_ptx};
         let as_ptx = |_| read_ptx(&String::from_utf8_lossy(&self.code));
         let kernels = read(&self.code).map(|binary| binary.kernels).or_else(as_ptx);
-        let mut seen: HashSet<_> = self.left_out().into_iter().map(|(kernel, _)| kernel).collect();
+        let mut seen: HashSet<_> = self.left_out().into_iter().map(|kernel| kernel.name).collect();
         let names = kernels.unwrap_or_default().into_iter().map(|kernel| kernel.name);
         names.filter(|name| seen.insert(name.clone())).collect()
     }
 
-    /// The kernels that [`Source::cuda_on_amd`] could not give, each with the file, the line and
-    /// the cause. Loading one is an error that says the same.
-    pub fn left_out(&self) -> Vec<(String, String)> {
+    /// The kernels that [`Source::cuda_on_amd`] could not give.
+    pub fn left_out(&self) -> Vec<LeftOut> {
         let mut seen = HashSet::new();
         let stops = amd::read_notes(&self.code).into_iter().filter(|note| note.stops);
         stops
             .filter(|note| seen.insert(note.kernel.clone()))
-            .map(|note| (note.kernel, note.text))
+            .map(|note| LeftOut { name: note.kernel, reason: note.text })
             .collect()
     }
 

@@ -42,5 +42,5 @@ pub mod wrap;
 
 pub use declared::DeclaredKernel;
 pub use error::{Error, Result};
-pub use source::{Binary, Source};
+pub use source::{Binary, LeftOut, Source};
 pub use warpfit_twin::Refusal as TwinRefusal;

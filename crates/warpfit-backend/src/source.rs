@@ -114,6 +114,22 @@ pub struct Binary {
     pub(crate) source: Option<Arc<Source>>,
 }
 
+/// A kernel that [`Source::cuda_on_amd`] could not give. Loading it is an error that says the same.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LeftOut {
+    /// Its symbol.
+    pub name: String,
+    /// The file, the line and the cause.
+    pub reason: String,
+}
+
+impl std::fmt::Display for LeftOut {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "left out `{}`: {}", self.name, self.reason)
+    }
+}
+
 /// A kernel's twin in a [`Binary`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Twin {

@@ -74,7 +74,7 @@ void configure(Here here, Symbol symbol, const warpfit_contract& contract, const
     warpfit_outcome outcome;
     decide(Verb::Plan, *function, contract, request, outcome, status);
     if (!status.ok || outcome.launch_count == 0) return;
-    if (outcome.cluster[0] != 0 && (function->facts.stated & WARPFIT_CLUSTER) == 0) {
+    if (outcome.cluster[0] != 0 && (function->facts.stated & WARPFIT_REQUIRED_CLUSTER) == 0) {
         fail(status, function->name, "a config cannot hold a cluster: declare the kernel, and launch its plans");
     } else if (make_opt_in(*function, outcome.smem, status)) {
         for (int axis = 0; axis < 3; ++axis) {

@@ -21,6 +21,9 @@ pub mod stated {
     pub const PARAM_BYTES: u64 = 1024;
     pub const TENSOR_MEMORY: u64 = 2048;
     pub const STACK_BYTES: u64 = 4096;
+    pub const STATIC_SMEM: u64 = 8192;
+    pub const REQUIRED_BLOCK: u64 = 16384;
+    pub const REQUIRED_CLUSTER: u64 = 32768;
 }
 
 pub mod verdict {

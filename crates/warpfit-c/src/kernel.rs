@@ -81,20 +81,20 @@ pub unsafe extern "C" fn warpfit_kernel_new(
 }
 
 unsafe fn facts_of(given: &abi::Facts) -> Result<Facts> {
-    let known = REGISTERS | SMEM | MAX_THREADS | PARAM_BYTES | BLOCK | CLUSTER;
+    let known = REGISTERS | STATIC_SMEM | MAX_THREADS | PARAM_BYTES | REQUIRED_BLOCK | REQUIRED_CLUSTER;
     let has = stated::<abi::Facts>(given.stated, known | TENSOR_MEMORY | STACK_BYTES)?;
     let mut facts = Facts::new();
     facts.registers = has(REGISTERS).then_some(given.registers);
-    facts.static_smem = has(SMEM).then_some(given.static_smem);
+    facts.static_smem = has(STATIC_SMEM).then_some(given.static_smem);
     facts.max_threads = has(MAX_THREADS).then_some(given.max_threads);
     facts.param_bytes = has(PARAM_BYTES).then_some(given.param_bytes);
     facts.tensor_memory = has(TENSOR_MEMORY).then_some(given.tensor_memory);
     facts.stack_bytes = has(STACK_BYTES).then_some(given.stack_bytes);
     facts.logical_lanes = (given.logical_lanes != 0).then_some(given.logical_lanes);
-    if has(BLOCK) {
+    if has(REQUIRED_BLOCK) {
         facts.required_block = RequiredBlock::Exactly(given.required_block.into());
     }
-    facts.required_cluster = has(CLUSTER).then_some(given.required_cluster.into());
+    facts.required_cluster = has(REQUIRED_CLUSTER).then_some(given.required_cluster.into());
     facts.large_clusters = given.large_clusters != 0;
     // SAFETY: the string is as the header says.
     facts.arch = unsafe { keyword(given.arch) }?;

@@ -36,11 +36,11 @@ static warpfit_kernel *read_kernel(void) {
     const char *name = word();
     warpfit_facts facts = {.size = sizeof facts};
     facts.stated |= stated(WARPFIT_REGISTERS, &facts.registers, 1);
-    facts.stated |= stated(WARPFIT_SMEM, &facts.static_smem, 1);
+    facts.stated |= stated(WARPFIT_STATIC_SMEM, &facts.static_smem, 1);
     facts.stated |= stated(WARPFIT_MAX_THREADS, &facts.max_threads, 1);
     facts.stated |= stated(WARPFIT_PARAM_BYTES, &facts.param_bytes, 1);
-    facts.stated |= stated(WARPFIT_BLOCK, facts.required_block, 3);
-    facts.stated |= stated(WARPFIT_CLUSTER, facts.required_cluster, 3);
+    facts.stated |= stated(WARPFIT_REQUIRED_BLOCK, facts.required_block, 3);
+    facts.stated |= stated(WARPFIT_REQUIRED_CLUSTER, facts.required_cluster, 3);
     facts.large_clusters = number();
     facts.arch = word();
 

@@ -51,4 +51,4 @@ pub use planned::{Arg, PlanBuilder};
 pub use runtime::{adopt, open};
 pub use stream::FitStream;
 pub use twin::TwinModule;
-pub use warpfit_backend::{Binary, DeclaredKernel, Error, Result, Source, TwinRefusal};
+pub use warpfit_backend::{Binary, DeclaredKernel, Error, LeftOut, Result, Source, TwinRefusal};

@@ -66,12 +66,12 @@ pub enum Refusal {
 
     /// The slice is one more parameter.
     #[error(
-        "with the slice its parameters take {bytes} bytes, and the limit is {limit}; pass a large one by pointer"
+        "with the slice its parameters take {requested} bytes, and the limit is {limit}; pass a large one by pointer"
     )]
     #[non_exhaustive]
     NoRoomForSlice {
-        /// The twin's parameters.
-        bytes: u64,
+        /// The bytes of the twin's parameters.
+        requested: u64,
         /// What the PTX version and the target allow.
         limit: u64,
     },

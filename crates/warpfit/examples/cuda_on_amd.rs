@@ -26,8 +26,8 @@ fn list(file: &Path, rest: &[String]) -> Result<(), Box<dyn std::error::Error>> 
     for kernel in &kernels {
         println!("{kernel}");
     }
-    for (kernel, why) in &left_out {
-        eprintln!("left out: `{kernel}`: {why}");
+    for kernel in &left_out {
+        eprintln!("{kernel}");
     }
     for warning in binary.warnings() {
         eprintln!("warning: {warning}");

@@ -112,7 +112,7 @@ impl<T: Pod> Buffer<T> {
 
     /// A copy of the caller's `slice`.
     pub(crate) fn copy_of(gpu: &Gpu, slice: &impl NativeSlice<T>) -> Result<Self> {
-        let source = gpu.borrow(slice)?;
+        let source = gpu.borrow_slice(slice)?;
         let mut copy = Self::uninitialised(gpu, source.len)?;
         if let Some(memory) = &mut copy.memory {
             // SAFETY: the source is as long, and its owner frees it after the copy.
@@ -123,7 +123,7 @@ impl<T: Pod> Buffer<T> {
 
     /// Replaces the values of the caller's `slice`.
     pub(crate) fn copy_to(&self, slice: &mut impl NativeSliceMut<T>) -> Result<()> {
-        let target = self.gpu.borrow_mut(slice)?;
+        let target = self.gpu.borrow_slice_mut(slice)?;
         self.check_len(target.len)?;
         // SAFETY: the target is as long, and its owner frees it after the copy.
         self.memory.as_ref().map_or(Ok(()), |memory| unsafe { memory.copy_to(target.address) })

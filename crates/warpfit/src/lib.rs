@@ -42,7 +42,7 @@ pub use buffer::Buffer;
 pub use gpu::Gpu;
 pub use module::Module;
 pub use native::{Borrowed, NativeSlice, NativeSliceMut, NativeStream};
-pub use warpfit_backend::{Binary, DeclaredKernel, Error, Result, Source, TwinRefusal};
+pub use warpfit_backend::{Binary, DeclaredKernel, Error, LeftOut, Result, Source, TwinRefusal};
 pub use warpfit_core::*;
 #[cfg(feature = "cuda")]
 pub use warpfit_cuda as cuda;

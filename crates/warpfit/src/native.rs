@@ -40,7 +40,7 @@ mod sealed {
     }
 }
 
-/// The caller's memory as an [`Arg`](crate::Arg), from [`Gpu::borrow`]. Drop it once the launch is
+/// The caller's memory as an [`Arg`](crate::Arg), from [`Gpu::borrow_slice`]. Drop it once the launch is
 /// queued: that tells the memory's owner, so that other streams wait for the launch.
 pub struct Borrowed<'a> {
     pub(crate) address: u64,
@@ -72,15 +72,15 @@ impl Gpu {
     ///
     /// # Errors
     /// It is not of this GPU's context.
-    pub fn borrow<'a, T>(&'a self, slice: &'a impl NativeSlice<T>) -> Result<Borrowed<'a>> {
+    pub fn borrow_slice<'a, T>(&'a self, slice: &'a impl NativeSlice<T>) -> Result<Borrowed<'a>> {
         slice.lend(self)
     }
 
     /// `slice` as an argument that a kernel writes.
     ///
     /// # Errors
-    /// As [`borrow`](Self::borrow).
-    pub fn borrow_mut<'a, T>(
+    /// As [`borrow_slice`](Self::borrow_slice).
+    pub fn borrow_slice_mut<'a, T>(
         &'a self,
         slice: &'a mut impl NativeSliceMut<T>,
     ) -> Result<Borrowed<'a>> {

@@ -75,7 +75,7 @@ pub fn a_declared_kernel_takes_the_librarys_views() -> (u64, Vec<u32>) {
     // SAFETY: the arguments are the kernel's.
     unsafe {
         builder.launch(request).unwrap();
-        gpu.launch(&fill, request, &[&gpu.borrow_mut(&mut out).unwrap(), &n]).unwrap();
+        gpu.launch(&fill, request, &[&gpu.borrow_slice_mut(&mut out).unwrap(), &n]).unwrap();
     }
     (all.device_ptr(&stream).0 + 28 * 4, stream.clone_dtoh(&all).unwrap())
 }
@@ -85,7 +85,7 @@ pub fn a_gpu_gives_its_stream_and_keeps_its_buffers_out_of_graphs() {
     let stream: Arc<CudaStream> = gpu.stream().unwrap();
     assert!(stream.context().is_event_tracking());
     let (own, mut buffer) = (stream.clone_htod(&[1_u8]).unwrap(), gpu.upload(&[1_u8]).unwrap());
-    drop(gpu.borrow(&own).unwrap());
+    drop(gpu.borrow_slice(&own).unwrap());
 
     stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL).unwrap();
     assert!(gpu.is_capturing().unwrap());

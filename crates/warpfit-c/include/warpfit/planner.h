@@ -91,7 +91,7 @@ void warpfit_planner_free(warpfit_planner *planner);
 
 typedef struct warpfit_kernel warpfit_kernel;
 
-/* Bits of a struct's `stated`: the numbers whose zero is a value like any other. */
+/* Bits of a struct's `stated`, each named for its field: the numbers whose zero is a value like any other. */
 enum warpfit_stated {
     WARPFIT_GRID = 1,
     WARPFIT_ITEMS = 2,
@@ -105,7 +105,10 @@ enum warpfit_stated {
     WARPFIT_MAX_THREADS = 512,
     WARPFIT_PARAM_BYTES = 1024,
     WARPFIT_TENSOR_MEMORY = 2048,
-    WARPFIT_STACK_BYTES = 4096
+    WARPFIT_STACK_BYTES = 4096,
+    WARPFIT_STATIC_SMEM = 8192,
+    WARPFIT_REQUIRED_BLOCK = 16384,
+    WARPFIT_REQUIRED_CLUSTER = 32768
 };
 
 /* What the runtime or the binary says of a kernel. What is not stated is reported as unchecked. */
@@ -113,11 +116,11 @@ typedef struct warpfit_facts {
     size_t size;
     uint64_t stated;
     uint64_t registers;   /* WARPFIT_REGISTERS: of one thread */
-    uint64_t static_smem; /* WARPFIT_SMEM */
+    uint64_t static_smem; /* WARPFIT_STATIC_SMEM */
     uint64_t max_threads; /* WARPFIT_MAX_THREADS: the launch bounds */
     uint64_t param_bytes; /* WARPFIT_PARAM_BYTES */
-    uint64_t required_block[3];   /* WARPFIT_BLOCK */
-    uint64_t required_cluster[3]; /* WARPFIT_CLUSTER */
+    uint64_t required_block[3];   /* WARPFIT_REQUIRED_BLOCK */
+    uint64_t required_cluster[3]; /* WARPFIT_REQUIRED_CLUSTER */
     uint64_t large_clusters;
     const char *arch;
     /* Optional, for a cooperative kernel: asks the runtime what is resident. `cluster` is NULL if

@@ -6,9 +6,9 @@ use std::str::FromStr;
 
 use anyhow::{Context, Result};
 use serde_json::json;
-use warpfit::batch::{Args, Count, IndexingFlag, List, Query, Size};
+use warpfit::batch::{Args, Count, IndexingFlag, List, Query, Size, SizeOrNone};
 use warpfit::{
-    Arch, Axis, BlockRule, GridPolicy, IndexWidth, InvalidInput, Lanes, RequiredBlock, Rule,
+    Arch, Axis, BlockRule, GridPolicy, IndexWidth, InvalidInput, Lanes, Rule,
 };
 use warpfit_formats::text;
 
@@ -88,7 +88,7 @@ pub struct Flags {
     max_threads: Option<Count>,
     /// The one block that it was compiled for, or none
     #[arg(long, value_name = "SIZE", help_heading = FACTS)]
-    required_block: Option<RequiredBlock>,
+    required_block: Option<SizeOrNone>,
     /// The one cluster that it was compiled for
     #[arg(long, value_name = "SIZE", help_heading = FACTS)]
     required_cluster: Option<Size>,

@@ -1,7 +1,7 @@
 //! A kernel's facts as keys, in both directions. Each names every field, so that a new fact does
 //! not compile until it has a key.
 
-use super::{Count, Query, Size};
+use super::{Count, Query, Size, SizeOrNone};
 use crate::{Facts, RequiredBlock};
 
 impl Query {
@@ -32,7 +32,11 @@ impl Query {
             scalar_registers: scalar_registers.map(Count),
             static_smem: static_smem.map(Count),
             max_threads: max_threads.map(Count),
-            required_block: (required_block != RequiredBlock::Unknown).then_some(required_block),
+            required_block: match required_block {
+                RequiredBlock::Unknown => None,
+                RequiredBlock::None => Some(SizeOrNone(None)),
+                RequiredBlock::Exactly(block) => Some(SizeOrNone(Some(Size(block)))),
+            },
             required_cluster: required_cluster.map(Size),
             large_clusters: large_clusters.then_some(true),
             arch,
@@ -57,7 +61,11 @@ impl Query {
             scalar_registers: count(self.scalar_registers).or(known.scalar_registers),
             static_smem: count(self.static_smem).or(known.static_smem),
             max_threads: count(self.max_threads).or(known.max_threads),
-            required_block: self.required_block.unwrap_or(known.required_block),
+            required_block: match self.required_block {
+                None => known.required_block,
+                Some(SizeOrNone(None)) => RequiredBlock::None,
+                Some(SizeOrNone(Some(Size(block)))) => RequiredBlock::Exactly(block),
+            },
             required_cluster: size(self.required_cluster).or(known.required_cluster),
             large_clusters: self.large_clusters.unwrap_or(known.large_clusters),
             arch: self.arch.or(known.arch),

@@ -26,4 +26,4 @@ pub use answer::Answer;
 pub use arguments::Args;
 pub use count::Count;
 pub use query::Query;
-pub use value::{IndexingFlag, List, Size};
+pub use value::{IndexingFlag, List, Size, SizeOrNone};

@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::doubt::Doubt;
-use super::{Args, Count, IndexingFlag, List, Size};
+use super::{Args, Count, IndexingFlag, List, Size, SizeOrNone};
 use crate::{
     Arch, Axis, BlockRule, Device, GridPolicy, IndexWidth, InvalidInput, Lanes, LaunchPlanner,
-    RequiredBlock, Rule,
+    Rule,
 };
 
 macro_rules! query {
@@ -81,7 +81,7 @@ query! {
     /// The launch bounds.
     max_threads: Count,
     /// The block that the kernel was compiled for, or `none`.
-    required_block: RequiredBlock,
+    required_block: SizeOrNone,
     /// The cluster that the kernel was compiled for.
     required_cluster: Size,
     /// The warp size that the code was compiled for.

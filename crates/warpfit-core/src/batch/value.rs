@@ -9,11 +9,15 @@ use serde_json::Value;
 
 use super::count::{Count, exact};
 use crate::text::keyword_enum;
-use crate::{Dim3, InvalidInput, Lanes, RequiredBlock};
+use crate::{Dim3, InvalidInput, Lanes};
 
 /// A size along up to three axes: `4`, `4,2`, `4x2` or `[4, 2]`. Missing axes are 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Size(pub Dim3);
+
+/// A size, or `none`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SizeOrNone(pub Option<Size>);
 
 /// One value, several with commas between them, or a JSON array.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -152,34 +156,31 @@ impl Serialize for Lanes {
     }
 }
 
-impl FromStr for RequiredBlock {
+impl FromStr for SizeOrNone {
     type Err = InvalidInput;
 
     fn from_str(text: &str) -> Result<Self, InvalidInput> {
         match text.trim() {
-            "none" => Ok(Self::None),
-            size => size.parse().map(|Size(block)| Self::Exactly(block)),
+            "none" => Ok(Self(None)),
+            size => size.parse().map(|size| Self(Some(size))),
         }
     }
 }
 
-impl<'de> Deserialize<'de> for RequiredBlock {
+impl<'de> Deserialize<'de> for SizeOrNone {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         match Value::deserialize(deserializer)? {
             Value::String(text) => text.parse().map_err(D::Error::custom),
-            size => {
-                Size::deserialize(size).map(|size| Self::Exactly(size.0)).map_err(D::Error::custom)
-            }
+            size => Size::deserialize(size).map(|size| Self(Some(size))).map_err(D::Error::custom),
         }
     }
 }
 
-impl Serialize for RequiredBlock {
+impl Serialize for SizeOrNone {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match *self {
-            Self::Unknown => serializer.serialize_none(),
-            Self::None => serializer.serialize_str("none"),
-            Self::Exactly(block) => Size(block).serialize(serializer),
+        match self.0 {
+            None => serializer.serialize_str("none"),
+            Some(size) => size.serialize(serializer),
         }
     }
 }

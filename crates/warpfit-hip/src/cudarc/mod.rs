@@ -21,7 +21,7 @@
 //! each use of it.
 
 pub mod driver;
-mod fit;
+pub(crate) mod fit;
 pub mod nvrtc;
 
-pub use fit::{FitBuilder, FitStream, PlanBuilder};
+pub use fit::{FitBuilder, PlanBuilder};

@@ -94,7 +94,7 @@ impl<'a> Module<'a> {
         let own = parameters.iter().fold(0, |end, parameter| parameter.end_after(end));
         let bytes = own.saturating_add(7 + emit::SLICE_BYTES) / 8 * 8;
         match self.max_parameter_bytes {
-            limit if bytes > limit => Err(Refusal::NoRoomForSlice { bytes, limit }),
+            limit if bytes > limit => Err(Refusal::NoRoomForSlice { requested: bytes, limit }),
             _ => Ok(()),
         }
     }

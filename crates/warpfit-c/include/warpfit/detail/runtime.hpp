@@ -85,7 +85,7 @@ WARPFIT_LOCAL int query_device(int ordinal, Reported& reported) {
 WARPFIT_LOCAL int query_kernel(const void* kernel, warpfit_facts& facts, uint64_t& opted_in) {
     WARPFIT_RUNTIME(FuncAttributes) given{};
     if (const RawError error = WARPFIT_RUNTIME(FuncGetAttributes)(&given, kernel)) return error;
-    facts.stated |= WARPFIT_REGISTERS | WARPFIT_SMEM | WARPFIT_MAX_THREADS | WARPFIT_STACK_BYTES;
+    facts.stated |= WARPFIT_REGISTERS | WARPFIT_STATIC_SMEM | WARPFIT_MAX_THREADS | WARPFIT_STACK_BYTES;
     facts.registers = count(given.numRegs);
     facts.static_smem = given.sharedSizeBytes;
     facts.stack_bytes = given.localSizeBytes;
@@ -97,7 +97,7 @@ WARPFIT_LOCAL int query_kernel(const void* kernel, warpfit_facts& facts, uint64_
     facts.required_cluster[0] = count(given.requiredClusterWidth);
     facts.required_cluster[1] = count(given.requiredClusterHeight);
     facts.required_cluster[2] = count(given.requiredClusterDepth);
-    if (given.requiredClusterWidth != 0) facts.stated |= WARPFIT_CLUSTER;
+    if (given.requiredClusterWidth != 0) facts.stated |= WARPFIT_REQUIRED_CLUSTER;
     facts.large_clusters = count(given.nonPortableClusterSizeAllowed);
 #endif
     return SUCCESS;

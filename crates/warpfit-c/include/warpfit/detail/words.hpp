@@ -48,9 +48,14 @@ constexpr Dim3 get(const uint64_t* size) { return {size[0], size[1], size[2]}; }
 
 // Each of these holds a string literal: a keyword of the command line.
 
-struct BlockRule {
-    const char* keyword;
+class BlockRule {
+  public:
     static const BlockRule Fixed, Any, AnyWarps, Pow2Threads, Pow2Warps;
+
+  private:
+    friend class Contract;
+    explicit constexpr BlockRule(const char* keyword) : keyword_(keyword) {}
+    const char* keyword_;
 };
 inline constexpr BlockRule BlockRule::Fixed{"fixed"};
 inline constexpr BlockRule BlockRule::Any{"any"};
@@ -58,17 +63,27 @@ inline constexpr BlockRule BlockRule::Pow2Threads{"pow2-threads"};
 inline constexpr BlockRule BlockRule::AnyWarps{"any-warps"};
 inline constexpr BlockRule BlockRule::Pow2Warps{"pow2-warps"};
 
-struct IndexWidth {
-    const char* keyword;
+class IndexWidth {
+  public:
     static const IndexWidth I32, U32, U64;
+
+  private:
+    friend class Contract;
+    explicit constexpr IndexWidth(const char* keyword) : keyword_(keyword) {}
+    const char* keyword_;
 };
 inline constexpr IndexWidth IndexWidth::I32{"i32"};
 inline constexpr IndexWidth IndexWidth::U32{"u32"};
 inline constexpr IndexWidth IndexWidth::U64{"u64"};
 
-struct GridPolicy {
-    const char* keyword;
+class GridPolicy {
+  public:
     static const GridPolicy OverflowOnly, Always, Fill, Never;
+
+  private:
+    friend class Request;
+    explicit constexpr GridPolicy(const char* keyword) : keyword_(keyword) {}
+    const char* keyword_;
 };
 inline constexpr GridPolicy GridPolicy::OverflowOnly{"overflow-only"};
 inline constexpr GridPolicy GridPolicy::Always{"always"};
@@ -92,10 +107,15 @@ class Mapping {
 inline constexpr Mapping Mapping::PerBlockRow{"per-block-row", 0};
 
 // The warp size that a kernel's code assumes.
-struct Lanes {
-    uint64_t count;
-    static constexpr Lanes Exactly(detail::Count lanes) { return {lanes.value}; }
+class Lanes {
+  public:
+    static constexpr Lanes Exactly(detail::Count lanes) { return Lanes(lanes.value); }
     static const Lanes Any;
+
+  private:
+    friend class Contract;
+    explicit constexpr Lanes(uint64_t count) : count_(count) {}
+    uint64_t count_;
 };
 inline constexpr Lanes Lanes::Any{UINT64_MAX};
 
@@ -131,7 +151,7 @@ class Contract {
     [[nodiscard]] constexpr Contract granule(Dim3 blocks) const {
         return stating(WARPFIT_GRANULE, &Raw::granule, blocks);
     }
-    [[nodiscard]] constexpr Contract block(BlockRule rule) const { return with(&Raw::block_rule, rule.keyword); }
+    [[nodiscard]] constexpr Contract block(BlockRule rule) const { return with(&Raw::block_rule, rule.keyword_); }
     // The only counts of threads that the kernel is right for, such as block_sizes(32, 1024).
     template <class... Counts> [[nodiscard]] constexpr Contract block_sizes(Counts... threads) const {
         static_assert(sizeof...(Counts) >= 1 && sizeof...(Counts) <= 16, "1 to 16 block sizes");
@@ -147,13 +167,13 @@ class Contract {
         return with(&Raw::block_axis, axis == X ? "x" : axis == Y ? "y" : "z");
     }
     [[nodiscard]] constexpr Contract index_width(IndexWidth width) const {
-        return with(&Raw::index_width, width.keyword);
+        return with(&Raw::index_width, width.keyword_);
     }
     // Bytes of dynamic shared memory, which then follow the block.
     [[nodiscard]] constexpr Contract smem(detail::Count fixed, detail::Count per_warp, detail::Count per_thread) const {
         return stating(WARPFIT_SMEM, &Raw::smem, {fixed.value, per_warp.value, per_thread.value});
     }
-    [[nodiscard]] constexpr Contract lanes(Lanes assumed) const { return with(&Raw::lanes, assumed.count); }
+    [[nodiscard]] constexpr Contract lanes(Lanes assumed) const { return with(&Raw::lanes, assumed.count_); }
     // Blocks wait for each other: the launch is cooperative, all resident and never sliced.
     [[nodiscard]] constexpr Contract cooperative() const { return with(&Raw::cooperative, uint64_t{1}); }
 
@@ -201,7 +221,7 @@ class Request {
     }
     // The grid is still in blocks.
     [[nodiscard]] Request cluster(Dim3 blocks) const { return stating(WARPFIT_CLUSTER, &Request::cluster_, blocks); }
-    [[nodiscard]] Request policy(GridPolicy when) const { return stating(0, &Request::policy_, when.keyword); }
+    [[nodiscard]] Request policy(GridPolicy when) const { return stating(0, &Request::policy_, when.keyword_); }
     // Switches off a policy rule, such as "empty-grid".
     [[nodiscard]] Request allow(const char* rule) const {
         return stating(0, &Request::allowed_, allowed_ | warpfit_rule_bit(rule));

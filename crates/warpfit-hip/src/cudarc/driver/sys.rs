@@ -18,7 +18,7 @@ pub const CU_MEMHOSTALLOC_WRITECOMBINED: u32 = 4;
 macro_rules! enums {
     ($($(#[$more:meta])* $name:ident = $alias:ident { $($variant:ident = $value:literal,)+ })+) => {$(
         $(#[$more])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[repr(u32)]
         pub enum $name { $($variant = $value),+ }
         pub use $name as $alias;
@@ -107,6 +107,7 @@ enums! {
         CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT = 9,
     }
 
+    #[non_exhaustive]
     CUevent_flags = CUevent_flags_enum {
         CU_EVENT_DEFAULT = 0,
         CU_EVENT_BLOCKING_SYNC = 1,
@@ -130,6 +131,7 @@ enums! {
         CU_STREAM_CAPTURE_STATUS_INVALIDATED = 2,
     }
 
+    #[non_exhaustive]
     CUgraphInstantiate_flags = CUgraphInstantiate_flags_enum {
         CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH = 1,
         CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD = 2,

@@ -5,8 +5,7 @@ use std::marker::PhantomData;
 use std::ops::{Bound, RangeBounds};
 
 use super::slice::{Span, Spanned};
-use super::{CudaSlice, CudaStream, DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDrop, sys};
-use crate::order::Access;
+use super::{CudaSlice, DevicePtr, DevicePtrMut, DeviceSlice};
 
 /// Items of a [`CudaSlice`] that can be read. It cannot outlive the slice:
 ///
@@ -72,11 +71,6 @@ impl<'a> Span<'a> {
     fn cast<T, S>(self, len: usize) -> Option<Self> {
         (len.checked_mul(size_of::<S>())? <= self.len * size_of::<T>())
             .then_some(Self { len, ..self })
-    }
-
-    fn chunks<T>(self, size: usize) -> impl Iterator<Item = Self> + use<'a, T> {
-        let count = self.len.checked_div(size).unwrap_or(0);
-        (0..count).map(move |chunk| self.index::<T>(chunk * size..(chunk + 1) * size))
     }
 }
 
@@ -190,41 +184,11 @@ impl<T> CudaSlice<T> {
 
 impl<'a, T> CudaView<'a, T> {
     readable!('a, self => self.span);
-
-    /// Each whole run of `size` items.
-    pub fn chunks_exact(&self, size: usize) -> impl Iterator<Item = Self> + use<'a, T> {
-        self.span.chunks::<T>(size).map(Span::view)
-    }
-
-    /// As [`DevicePtr::device_ptr`], with a guard that outlives the view.
-    pub fn view_ptr(self, stream: &'a CudaStream) -> (sys::CUdeviceptr, SyncOnDrop<'a>) {
-        self.span.lend(stream, Access::Read)
-    }
 }
 
-impl<'a, T> CudaViewMut<'a, T> {
+impl<T> CudaViewMut<'_, T> {
     readable!('_, self => self.span);
     writable!();
-
-    /// The same items, for reading.
-    pub fn into_view(self) -> CudaView<'a, T> {
-        self.span.view()
-    }
-
-    /// Each whole run of `size` items.
-    pub fn chunks_exact_mut(self, size: usize) -> impl Iterator<Item = Self> {
-        self.span.chunks::<T>(size).map(Span::view_mut)
-    }
-
-    /// As [`DevicePtr::device_ptr`], with a guard that outlives the view.
-    pub fn view_ptr(self, stream: &'a CudaStream) -> (sys::CUdeviceptr, SyncOnDrop<'a>) {
-        self.span.lend(stream, Access::Read)
-    }
-
-    /// As [`DevicePtrMut::device_ptr_mut`], with a guard that outlives the view.
-    pub fn view_ptr_mut(self, stream: &'a CudaStream) -> (sys::CUdeviceptr, SyncOnDrop<'a>) {
-        self.span.lend(stream, Access::Write)
-    }
 }
 
 impl<T> Spanned for CudaView<'_, T> {
