@@ -19,7 +19,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 
 use anyhow::{Context, Result};
-use warpfit_backend::file;
+use warpfit_backend::{file, hooks};
 use warpfit_port::{Form, Report, Verdict};
 
 use self::record::Record;
@@ -43,7 +43,7 @@ pub struct Args {
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     program: Vec<OsString>,
-    /// Judge each launch on this device too: a catalogue name, a device file, or live[:N]
+    /// Judge each launch on this device too: a catalogue name, a device file, or live[:N]. WARPFIT_ALSO adds more
     #[arg(long, value_name = "DEVICE", value_delimiter = ',')]
     also: Vec<String>,
     /// Write port's report, as JSON or a web page by the extension
@@ -84,7 +84,13 @@ fn number(status: ExitStatus) -> u8 {
 pub fn run(args: &Args) -> Result<Status> {
     let forms = args.report.iter().map(|path| form_of(path)).collect::<Result<Vec<_>>>()?;
     let options = args.knowledge.options()?;
-    let extra = args.also.iter().map(|name| resolve::device(name)).collect::<Result<_>>()?;
+    let mut extra: Vec<_> =
+        args.also.iter().map(|name| resolve::device(name)).collect::<Result<_>>()?;
+    for target in hooks::extra_targets()? {
+        if !extra.contains(target) {
+            extra.push(target.clone());
+        }
+    }
     let record = args.record.as_deref().map(Record::open).transpose()?;
 
     let (program, arguments) = args.program.split_first().context("name a program")?;

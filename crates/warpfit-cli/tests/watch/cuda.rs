@@ -110,6 +110,14 @@ fn the_calling_library_decides_whose_a_kernel_is() {
 }
 
 #[test]
+fn the_variable_names_extra_targets_as_the_flag_does() {
+    let bench = Bench::with_program();
+    let mut watching = bench.watching("--also a100 -- ./driver linked large plain");
+    let watched = bench.finish(watching.env("WARPFIT_ALSO", "mi300x,a100").output().unwrap());
+    assert_eq!((watched.status, watched.report["devices"].as_array().unwrap().len()), (1, 3));
+}
+
+#[test]
 fn what_tritons_launcher_launches_is_judged_by_warps() {
     let bench = Bench::with_program();
     bench.compile("library.c", "__triton_launcher.cpython-312.so", &["-shared", "-lcuda"]);
