@@ -81,7 +81,8 @@ pub unsafe extern "C" fn warpfit_kernel_new(
 }
 
 unsafe fn facts_of(given: &abi::Facts) -> Result<Facts> {
-    let known = REGISTERS | STATIC_SMEM | MAX_THREADS | PARAM_BYTES | REQUIRED_BLOCK | REQUIRED_CLUSTER;
+    let known =
+        REGISTERS | STATIC_SMEM | MAX_THREADS | PARAM_BYTES | REQUIRED_BLOCK | REQUIRED_CLUSTER;
     let has = stated::<abi::Facts>(given.stated, known | TENSOR_MEMORY | STACK_BYTES)?;
     let mut facts = Facts::new();
     facts.registers = has(REGISTERS).then_some(given.registers);

@@ -1,7 +1,6 @@
 //! The `warpfit` command: arguments in, report out.
 
 mod bench;
-mod compiled;
 mod devices;
 mod explain;
 mod inspect;
@@ -18,8 +17,8 @@ mod watch;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
+use warpfit_port::lookup::Verb;
 
-use crate::launch::Verb;
 use crate::output::Output;
 use crate::status::Status;
 

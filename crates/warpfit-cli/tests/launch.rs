@@ -359,6 +359,26 @@ fn a_batch_answers_each_line_at_once_and_in_order() {
 }
 
 #[test]
+fn a_key_that_is_stated_twice_is_named_and_keeps_its_answer() {
+    let folder = tempfile::tempdir().unwrap();
+    let lines = "{\"grid\": 8, \"block\": 32}\n{\"block\": 2048, \"grid\": 8, \"block\": 64}";
+    fs::write(folder.path().join("lines"), lines).unwrap();
+    fs::write(folder.path().join("variants"), r#"[{"name": "a", "block": 0, "block": 64}]"#)
+        .unwrap();
+    for (arguments, place) in [
+        ("check -d h100 --batch lines", "line 2"),
+        ("plan -d h100 --grid 8 --variants variants", "variants"),
+        ("port lines --to h100", "lines, first in line 2"),
+    ] {
+        let (status, stdout, stderr) = run(command(arguments).current_dir(&folder));
+        let said = stdout + &stderr;
+        let warnings = Vec::from_iter(said.lines().filter(|line| line.starts_with("warning: ")));
+        let expected = "only the last value counts for a key that is stated again: `block`";
+        assert_eq!((status, warnings), (0, vec![&*format!("warning: {place}: {expected}")]));
+    }
+}
+
+#[test]
 fn the_selftest_takes_a_choice_of_cases_and_reports_even_with_no_gpu() {
     let listed = |flags: &str| run(&mut command(&format!("selftest --list{flags}"))).1;
     assert_eq!((listed("").lines().count(), listed(" --small").lines().count()), (20, 15));

@@ -28,6 +28,7 @@ mod evidence;
 mod form;
 mod html;
 mod judge;
+pub mod lookup;
 mod names;
 mod options;
 mod owner;

@@ -54,6 +54,7 @@ impl Report {
         let Assessed { mut kernels, ignored, unmatched } = options.assess(target, &evidence);
         let unmatched = unmatched.iter().map(|pattern| format!("no kernel matches `{pattern}`"));
         kernels.sort_by_cached_key(Assessment::rank);
+        let misread = std::mem::take(&mut evidence.warnings);
         let total = |count: fn(&KernelEvidence) -> u64| {
             evidence.kernels.values().map(count).fold(0, u64::saturating_add)
         };
@@ -65,7 +66,7 @@ impl Report {
             answer: String::new(),
             launches: total(|kernel| kernel.launches),
             launches_with_geometry: total(|kernel| kernel.launches_with_geometry),
-            warnings: missing_code.into_iter().chain(unmatched).collect(),
+            warnings: missing_code.into_iter().chain(unmatched).chain(misread).collect(),
             not_checked: blind_spots(target, &evidence, &kernels),
             unreached: None,
             kernels,

@@ -10,11 +10,17 @@ mod launcher;
 mod report;
 mod shown;
 
+use std::fs::File;
+use std::path::PathBuf;
+
 use pyo3::prelude::*;
 use warpfit_backend::hooks;
 use warpfit_core::batch::Query;
 use warpfit_core::testing::edges;
 use warpfit_core::{Kernel, LaunchPlanner, Request};
+use warpfit_formats::input;
+use warpfit_port::Pattern;
+use warpfit_port::lookup::{Binaries, FromFile, Verb};
 
 use crate::code::Code;
 use crate::device::Device;
@@ -49,6 +55,26 @@ fn check(query: &str, device: Device, also: Vec<Device>, code: Option<&Code>) ->
 #[pyfunction]
 fn plan(query: &str, device: Device, also: Vec<Device>, code: Option<&Code>) -> PyResult<String> {
     to_json(&parse(query)?.plan_with(&planner(device, also), &known(code)).map_err(invalid)?)
+}
+
+/// `plan` or `check` as the command has them, with the kernel's code in the file at `path`.
+#[pyfunction]
+fn answer(
+    py: Python<'_>,
+    repairs: bool,
+    query: &str,
+    device: Device,
+    also: Vec<Device>,
+    path: Option<PathBuf>,
+    kernel: Option<&str>,
+) -> PyResult<String> {
+    let (verb, query) = (if repairs { Verb::Plan } else { Verb::Check }, parse(query)?);
+    let from_file = FromFile { from: path, kernel: kernel.map(Pattern::new) };
+    let answer = py.detach(|| {
+        let mut binaries = Binaries::new(|path| input::read(File::open(path)?, path));
+        binaries.answer(verb, query, &from_file, &planner(device, also))
+    });
+    to_json(&answer.map_err(|error| invalid(format!("{error:#}")))?)
 }
 
 /// The granule that a query states, on three axes. It fails if the query has no meaning.
@@ -104,8 +130,8 @@ mod _native {
     use super::shown::{is_echo, show};
     #[pymodule_export]
     use super::{
-        Code, Device, check, extra_targets, granule_of, grid_edges, is_recording, plan, record,
-        size_edges,
+        Code, Device, answer, check, extra_targets, granule_of, grid_edges, is_recording, plan,
+        record, size_edges,
     };
 
     #[pymodule_export]

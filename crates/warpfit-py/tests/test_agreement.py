@@ -80,7 +80,9 @@ def test_every_way_in_gives_one_answer(command, launch, block, target, which):
 
     check = ["check", "--also", target, "--batch", "-"]
     assert command(*check, line=record) == result
-    from_file = command(*check, line=keys | {"from": str(BINARY), "kernel": kernel["name"]})
+    line = keys | {"from": str(BINARY), "kernel": kernel["name"]}
+    from_file = command(*check, line=line)
+    assert warpfit.check(**line, also=target).to_dict() == from_file
     # Only the file can show that it has no PTX.
     assert {key: value for key, value in from_file.items() if key != "gap"} == result
 

@@ -139,6 +139,36 @@ def test_the_live_device_can_be_pytorchs_on_rocm(monkeypatch):
     assert (found.arch, found.lanes, found.max_smem_per_block) == ("gfx90a", 64, 65_536)
 
 
+FILES = Path(__file__).parents[2] / "warpfit-cli/tests/files/data"
+
+
+def test_a_kernel_is_read_from_its_file():
+    code = {"from_": FILES / "cases.ptx", "kernel": "first_col*", "grid": 4096, "block": 256}
+    (wraps,) = warpfit.check("h100", **code, args=[None, None, 2**20, 4096]).violations
+    assert (wraps.rule, wraps.file, wraps.line) == ("index-width", "cases.cu", 130)
+    assert "index-width" not in warpfit.check("h100", **code, args="_,_,2^20,8").unchecked
+
+    code |= {"kernel": "add_to_batches", "grid": (1, 70_000)}
+    assert warpfit.plan("h100", **code, indexing="infer").launches[0].grid == (1, 65_535, 1)
+    assert warpfit.check("h100", from_=str(FILES / "cache"), kernel="row_totals", grid=8).num_warps
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"from_": "nonesuch.ptx"}, "cannot read nonesuch.ptx: No such file"),
+        ({"from_": FILES / "cases.ptx"}, "kernels could be meant"),
+        ({"from_": FILES / "cases.ptx", "kernel": "nonesuch"}, "no kernel matches `nonesuch`"),
+        ({"kernel": "add_one"}, "not the file"),
+        ({"from_": 3}, "is a path"),
+        ({"from_": "a", "from": "b"}, "state it once"),
+    ],
+)
+def test_a_file_that_gives_no_kernel_is_an_error(keys, cause):
+    with pytest.raises(warpfit.InvalidInput, match=cause):
+        warpfit.check("h100", block=32, **keys)
+
+
 def test_the_typed_keys_are_the_planners():
     source = (Path(__file__).parents[2] / "warpfit-core/src/batch/query.rs").read_text()
     keys = set(re.findall(r"^    (\w+): .+,$", source, re.MULTILINE))

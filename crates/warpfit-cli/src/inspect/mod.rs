@@ -9,12 +9,14 @@ use anyhow::Result;
 use serde::Serialize;
 use warpfit::{Contract, Dim3, Grouped, Kernel, LaunchPlanner, Request, Resource, Violation};
 use warpfit_formats::binary::{self, Form};
+use warpfit_port::lookup::read_compiled;
 use warpfit_port::{Name, Pattern, ShownReading, printable};
 
 use self::readings::Readings;
 use crate::output::{HEADING, Output};
+use crate::progress::read_input;
+use crate::resolve;
 use crate::status::Status;
-use crate::{compiled, resolve};
 
 /// The block at which occupancy is shown for a kernel that asks for none.
 const USUAL_BLOCK: u64 = 256;
@@ -85,7 +87,7 @@ struct OnDevice {
 
 pub fn run(args: &Args, out: &mut Output) -> Result<Status> {
     let planner = args.device.as_deref().map(resolve::device).transpose()?.map(LaunchPlanner::new);
-    let (binary, program) = compiled::read(&args.file)?;
+    let (binary, program) = read_compiled(&args.file, read_input)?;
     let is_wanted = |kernel: &&binary::Kernel| {
         args.kernel
             .as_ref()

@@ -7,14 +7,15 @@ use std::str::FromStr;
 use anyhow::{Context, Result};
 use serde_json::json;
 use warpfit::batch::{Args, Count, IndexingFlag, List, Query, Size, SizeOrNone};
-use warpfit::{
-    Arch, Axis, BlockRule, GridPolicy, IndexWidth, InvalidInput, Lanes, Rule,
-};
+use warpfit::{Arch, Axis, BlockRule, GridPolicy, IndexWidth, InvalidInput, Lanes, Rule};
 use warpfit_formats::text;
+use warpfit_port::Pattern;
+use warpfit_port::lookup::FromFile;
 
-use super::from_file::{FACTS, FromFile};
+use super::warn_of_repeats;
 
 const LAUNCH: &str = "The launch (a SIZE is 4, 4,2 or 4x2x3; missing axes are 1)";
+const FACTS: &str = "Facts of the kernel (what is left out is reported as unchecked)";
 const CONTRACT: &str = "The kernel's contract (every repair needs its permission)";
 
 /// A size with its text, which may be ambiguous.
@@ -72,8 +73,12 @@ pub struct Flags {
     #[arg(long, value_name = "FILE", help_heading = LAUNCH)]
     variants: Option<PathBuf>,
 
-    #[command(flatten)]
-    pub from_file: FromFile,
+    /// Take the facts from a compiled file or a Triton cache folder, in its build for the device, and read its PTX; other flags override them
+    #[arg(long, value_name = "FILE", help_heading = FACTS)]
+    from: Option<PathBuf>,
+    /// Which kernel of that file, if it has several; * stands for any text
+    #[arg(long, value_name = "NAME", help_heading = FACTS)]
+    kernel: Option<Pattern>,
     /// Static shared memory
     #[arg(long, value_name = "BYTES", help_heading = FACTS)]
     static_smem: Option<Count>,
@@ -174,7 +179,7 @@ pub struct Flags {
 }
 
 impl Flags {
-    pub fn into_query(self) -> Result<Query> {
+    pub fn into_query(self) -> Result<(Query, FromFile)> {
         let mut query = Query::default();
         macro_rules! copy {
             ($($key:ident)+) => { $(query.$key = self.$key;)+ };
@@ -204,13 +209,14 @@ impl Flags {
         query.large_clusters = self.large_clusters.then_some(true);
         if let Some(path) = self.variants {
             let read = || -> Result<_> {
-                let variants: serde_json::Value =
-                    serde_json::from_str(&text::read_to_string(File::open(&path)?)?)?;
+                let text = text::read_to_string(File::open(&path)?)?;
+                let variants: serde_json::Value = serde_json::from_str(&text)?;
+                warn_of_repeats(path.display(), &text);
                 Ok(Query::from_value(&json!({ "variants": variants }))?.variants)
             };
             query.variants = read()
                 .with_context(|| format!("cannot read the variants in {}", path.display()))?;
         }
-        Ok(query)
+        Ok((query, FromFile { from: self.from, kernel: self.kernel }))
     }
 }

@@ -1,30 +1,24 @@
 //! `warpfit check` and `warpfit plan`.
 
 mod flags;
-mod from_file;
 mod text;
-mod triton;
 
+use std::fmt::Display;
 use std::fs::File;
-use std::io::{self, BufRead, Read};
+use std::io::{self, BufRead, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde_json::json;
-use warpfit::Rule;
-use warpfit::batch::{Answer, Query};
+use warpfit::batch::{Answer, Query, repeated_keys};
 use warpfit_formats::text::TextReader;
+use warpfit_port::lookup::{Binaries, FromFile, Verb};
+use warpfit_port::printable;
 
-use self::from_file::{Binaries, Found, FromFile};
-use crate::output::Output;
+use crate::output::{Output, WARNING};
+use crate::progress::read_input;
 use crate::resolve::Devices;
 use crate::status::Status;
-
-#[derive(Clone, Copy)]
-pub enum Verb {
-    Check,
-    Plan,
-}
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -40,8 +34,7 @@ pub struct Args {
 }
 
 pub fn run(verb: Verb, args: Args, out: &mut Output) -> Result<Status> {
-    let from_file = args.flags.from_file.clone();
-    let query = args.flags.into_query()?;
+    let (query, from_file) = args.flags.into_query()?;
     if let Some(path) = &args.batch {
         return batch(verb, path, &query, &from_file, out);
     }
@@ -55,27 +48,28 @@ pub fn run(verb: Verb, args: Args, out: &mut Output) -> Result<Status> {
 }
 
 /// What earlier lines have looked up.
-#[derive(Default)]
 struct Known {
     devices: Devices,
     binaries: Binaries,
 }
 
+impl Default for Known {
+    fn default() -> Self {
+        Self { devices: Devices::default(), binaries: Binaries::new(read_input) }
+    }
+}
+
 fn answer(verb: Verb, query: Query, from_file: &FromFile, known: &mut Known) -> Result<Answer> {
     let planner = query.planner(|name| known.devices.get(name))?;
-    let Found { kernel, launch, unread } = from_file.find(planner.device(), &mut known.binaries)?;
-    let query = query.over(&launch);
-    let mut answer = match verb {
-        Verb::Check => query.check_with(&planner, &kernel)?,
-        Verb::Plan => query.plan_with(&planner, &kernel)?,
-    };
-    if answer.unchecked.contains(&Rule::IndexWidth) {
-        let unused = query
-            .args
-            .map(|_| "the arguments need the kernel's code: name it with --from".to_owned());
-        answer.gap = answer.gap.or(unread).or(unused.filter(|_| kernel.reading().is_none()));
+    known.binaries.answer(verb, query, from_file, &planner)
+}
+
+/// On standard error, since it is about no rule and changes no answer.
+fn warn_of_repeats(place: impl Display, json: &str) {
+    if let Some(repeats) = repeated_keys(json) {
+        let text = printable(&format!("{place}: {repeats}"));
+        _ = writeln!(anstream::stderr(), "{WARNING}warning{WARNING:#}: {text}");
     }
-    Ok(answer)
 }
 
 fn batch(
@@ -110,6 +104,7 @@ fn batch(
         }
         let mut answer_line = || {
             let mut keys = serde_json::from_str(text).context("not JSON")?;
+            warn_of_repeats(format_args!("line {number}"), text);
             let from_file = from_file.take_from(&mut keys)?;
             answer(verb, Query::from_value(&keys)?.over(defaults), &from_file, &mut known)
         };

@@ -20,10 +20,12 @@ mod facts;
 mod lower;
 mod query;
 mod record;
+mod repeats;
 mod value;
 
 pub use answer::Answer;
 pub use arguments::Args;
 pub use count::Count;
 pub use query::Query;
+pub use repeats::repeated_keys;
 pub use value::{IndexingFlag, List, Size, SizeOrNone};

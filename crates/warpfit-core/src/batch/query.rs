@@ -6,8 +6,7 @@ use serde_json::Value;
 use super::doubt::Doubt;
 use super::{Args, Count, IndexingFlag, List, Size, SizeOrNone};
 use crate::{
-    Arch, Axis, BlockRule, Device, GridPolicy, IndexWidth, InvalidInput, Lanes, LaunchPlanner,
-    Rule,
+    Arch, Axis, BlockRule, Device, GridPolicy, IndexWidth, InvalidInput, Lanes, LaunchPlanner, Rule,
 };
 
 macro_rules! query {

@@ -102,6 +102,8 @@ pub struct Evidence {
     pub(crate) unrelated_files: u64,
     /// What else a file that was read holds.
     pub(crate) notes: Vec<Problem>,
+    /// What may have been misread.
+    pub(crate) warnings: Vec<String>,
 }
 
 impl Evidence {

@@ -4,11 +4,12 @@ use std::collections::HashMap;
 use std::io::BufRead;
 
 use serde::de::IgnoredAny;
-use warpfit_core::batch::Query;
+use warpfit_core::batch::{Query, repeated_keys};
 use warpfit_core::{Arch, Block, BlockRule, Device, InvalidInput};
 use warpfit_formats::{Error, Result};
 
 use super::{Evidence, Launched, Problem, Seen};
+use crate::names::printable;
 use crate::owner::Owner;
 
 /// How many starts of a record are tried in a torn line.
@@ -18,7 +19,11 @@ impl Evidence {
     /// Adds each distinct record. A damaged line is named, and costs no other.
     pub(super) fn add_records(&mut self, path: &str, text: impl BufRead) -> Result<()> {
         let (source, mut gpu, mut damaged) = (self.sources.len(), None, Vec::new());
-        for (line, (number, launches)) in distinct_lines(text)? {
+        let lines = distinct_lines(text)?;
+        self.warnings.extend(lines.iter().find_map(|(line, (number, _))| {
+            Some(printable(&format!("{path}, first in line {number}: {}", repeated_keys(line)?)))
+        }));
+        for (line, (number, launches)) in lines {
             let (what, (device, mut launch)) = match read(&line) {
                 Ok(record) => (line, record),
                 Err(error) => {

@@ -1,15 +1,15 @@
-//! A Triton cache, or one entry of it, as the folder that `--from` names.
+//! A Triton cache, or one entry of it, as the folder that `from` names.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use warpfit::batch::{Count, Query, Size};
-use warpfit::{Arch, Crossing, Device};
+use warpfit_core::batch::{Count, Query, Size};
+use warpfit_core::{Arch, Crossing, Device};
 use warpfit_formats::input::Input;
 use warpfit_formats::triton::Metadata;
 
-use crate::progress::read_input;
+use super::Reader;
 
 /// One compiled kernel.
 pub struct CacheEntry {
@@ -19,7 +19,7 @@ pub struct CacheEntry {
 }
 
 /// The entries in `folder` and in the folders directly below it. There is at least one.
-pub fn entries(folder: &Path) -> Result<Vec<CacheEntry>> {
+pub fn entries(folder: &Path, read: Reader) -> Result<Vec<CacheEntry>> {
     let list = |folder: &Path| {
         let paths = fs::read_dir(folder).and_then(|all| all.map(|own| Ok(own?.path())).collect());
         paths.with_context(|| format!("cannot read {}", folder.display()))
@@ -36,7 +36,7 @@ pub fn entries(folder: &Path) -> Result<Vec<CacheEntry>> {
             && first_beside(&json, ["cubin", "hsaco", "ptx"]).is_some();
         if is_beside_code
             && let Input::Triton(metadata) =
-                read_input(&json).with_context(|| format!("cannot read {}", json.display()))?
+                read(&json).with_context(|| format!("cannot read {}", json.display()))?
         {
             let stem = json.file_stem().unwrap_or_default().to_string_lossy().into_owned();
             entries.push(CacheEntry {
@@ -85,7 +85,6 @@ impl CacheEntry {
         query.triton = Some(true);
         query.num_warps = Some(Count(num_warps.into()));
         query.smem = Some(Count(shared));
-        query.tensor_memory = self.metadata.tensor_memory.map(Count);
         query.tensor_memory = self.metadata.tensor_memory.map(Count);
         query.cluster = (num_ctas > 1).then(|| Size(u64::from(num_ctas).into()));
         query.cooperative = cooperative.then_some(true);

@@ -1,25 +1,28 @@
-//! Reads the compiled file that a command names.
+//! Reads the compiled file that a user names.
 
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use warpfit::Arch;
-use warpfit::reading::Reading;
+use warpfit_core::Arch;
+use warpfit_core::reading::Reading;
 use warpfit_formats::binary::{self, Binary, Form};
 use warpfit_formats::code::Program;
 use warpfit_formats::input::Input;
 
-use crate::progress::read_input;
+use super::Reader;
 
 /// Reads a file that must hold compiled kernels.
-pub fn read(path: &Path) -> Result<(Binary, Program)> {
+///
+/// # Errors
+/// It cannot be read, or holds something else.
+pub fn read_compiled(path: &Path, read: Reader) -> Result<(Binary, Program)> {
     let shown = path.display();
     if path.is_dir() {
         bail!(
             "{shown} is a folder: name a compiled file in it, or give the folder to `warpfit port`"
         );
     }
-    let what = match read_input(path).with_context(|| format!("cannot read {shown}"))? {
+    let what = match read(path).with_context(|| format!("cannot read {shown}"))? {
         Input::Binary(mut binary) => {
             let program = Program::new(std::mem::take(&mut binary.image)).beside(path);
             return Ok((binary, program));

@@ -1,4 +1,7 @@
-//! A kernel's facts and reading from a compiled file: `--from` and `--kernel`, and the batch keys of the same names.
+//! `check` and `plan` with a kernel's facts and reading from a compiled file: the keys `from` and `kernel`.
+
+mod compiled;
+mod triton;
 
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap};
@@ -7,41 +10,50 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
-use warpfit::batch::Query;
-use warpfit::reading::Reading;
-use warpfit::{Arch, Contract, Device, Kernel};
+use warpfit_core::batch::{Answer, Query};
+use warpfit_core::reading::Reading;
+use warpfit_core::{Arch, Contract, Device, Kernel, LaunchPlanner, Rule};
 use warpfit_formats::binary::Binary;
 use warpfit_formats::code::Program;
-use warpfit_port::{Name, Pattern};
+use warpfit_formats::input::Input;
 
-use super::triton;
-use crate::compiled;
+pub use self::compiled::read_compiled;
+use crate::names::{Name, Pattern};
 
-pub const FACTS: &str = "Facts of the kernel (what is left out is reported as unchecked)";
+/// Opens a file, and so decides what `-` means and whether progress is shown.
+pub type Reader = fn(&Path) -> warpfit_formats::Result<Input<'static>>;
 
-#[derive(Clone, clap::Args)]
+/// What is asked of a launch.
+#[derive(Clone, Copy)]
+pub enum Verb {
+    /// To judge it as written.
+    Check,
+    /// To repair it.
+    Plan,
+}
+
+/// Where a kernel's code is.
+#[derive(Clone, Default)]
 pub struct FromFile {
-    /// Take the facts from a compiled file or a Triton cache folder, in its build for the device, and read its PTX; other flags override them
-    #[arg(long, value_name = "FILE", help_heading = FACTS)]
-    from: Option<PathBuf>,
-    /// Which kernel of that file, if it has several; * stands for any text
-    #[arg(long, value_name = "NAME", help_heading = FACTS)]
-    kernel: Option<Pattern>,
+    /// A compiled file, or a Triton cache.
+    pub from: Option<PathBuf>,
+    /// Which kernel, if it has several.
+    pub kernel: Option<Pattern>,
 }
 
 /// What a file tells of one kernel.
 #[derive(Default)]
-pub struct Found {
-    pub kernel: Kernel,
+struct Found {
+    kernel: Kernel,
     /// What Triton's metadata says of the launch.
-    pub launch: Query,
+    launch: Query,
     /// Why the kernel has no reading.
-    pub unread: Option<String>,
+    unread: Option<String>,
 }
 
 /// Reads each file and each kernel once, however many lines use them.
-#[derive(Default)]
 pub struct Binaries {
+    read: Reader,
     files: HashMap<PathBuf, Opened>,
     caches: HashMap<PathBuf, Vec<triton::CacheEntry>>,
 }
@@ -53,7 +65,10 @@ struct Opened {
 }
 
 impl FromFile {
-    /// Takes the two keys out of a batch line, with these flags for those that it lacks.
+    /// Takes the two keys out of a batch line, with these for those that it lacks.
+    ///
+    /// # Errors
+    /// One is not a string.
     pub fn take_from(&self, line: &mut Value) -> Result<Self> {
         let mut take = |key: &str| match line.as_object_mut().and_then(|line| line.remove(key)) {
             Some(Value::String(text)) => Ok(Some(text)),
@@ -67,7 +82,7 @@ impl FromFile {
     }
 
     /// Nothing is known, if no file is named.
-    pub fn find(&self, device: &Device, binaries: &mut Binaries) -> Result<Found> {
+    fn find(&self, device: &Device, binaries: &mut Binaries) -> Result<Found> {
         let Some(path) = &self.from else {
             return match &self.kernel {
                 Some(name) => {
@@ -78,7 +93,7 @@ impl FromFile {
         };
         let in_path = || path.display().to_string();
         if path.is_dir() {
-            let entries = cached(&mut binaries.caches, path, triton::entries)?;
+            let entries = cached(&mut binaries.caches, path, binaries.read, triton::entries)?;
             let name = self
                 .select(entries.iter().map(|entry| entry.name.as_str()))
                 .with_context(in_path)?;
@@ -92,7 +107,7 @@ impl FromFile {
                 ..code
             });
         }
-        let file = cached(&mut binaries.files, path, Opened::new)?;
+        let file = cached(&mut binaries.files, path, binaries.read, Opened::new)?;
         let names = file.binary.kernels.iter().map(|kernel| kernel.name.as_str());
         let name = self.select(names).with_context(in_path)?.to_owned();
         binaries.find(path, &name, device)
@@ -120,8 +135,40 @@ impl FromFile {
 }
 
 impl Binaries {
+    /// None is open yet.
+    pub fn new(read: Reader) -> Self {
+        Self { read, files: HashMap::new(), caches: HashMap::new() }
+    }
+
+    /// Answers `query`, with what the file says where its keys say nothing.
+    ///
+    /// # Errors
+    /// The query has no meaning, or the file cannot be read or has no such kernel.
+    pub fn answer(
+        &mut self,
+        verb: Verb,
+        query: Query,
+        from_file: &FromFile,
+        planner: &LaunchPlanner,
+    ) -> Result<Answer> {
+        let Found { kernel, launch, unread } = from_file.find(planner.device(), self)?;
+        let query = query.over(&launch);
+        let mut answer = match verb {
+            Verb::Check => query.check_with(planner, &kernel)?,
+            Verb::Plan => query.plan_with(planner, &kernel)?,
+        };
+        if answer.unchecked.contains(&Rule::IndexWidth) {
+            let unused = query.args.filter(|_| kernel.reading().is_none());
+            let unused =
+                unused.map(|_| "the arguments need the kernel's code: name it with --from");
+            answer.gap = answer.gap.or(unread).or(unused.map(String::from));
+        }
+        Ok(answer)
+    }
+
     fn find(&mut self, path: &Path, name: &str, device: &Device) -> Result<Found> {
-        let Opened { binary, program, readings } = cached(&mut self.files, path, Opened::new)?;
+        let Opened { binary, program, readings } =
+            cached(&mut self.files, path, self.read, Opened::new)?;
         let gpu = device.arch();
         let builds = binary.kernels.iter().filter(|build| build.name == name);
         let build = builds.max_by_key(|build| build.preference(gpu));
@@ -138,8 +185,8 @@ impl Binaries {
 }
 
 impl Opened {
-    fn new(path: &Path) -> Result<Self> {
-        let (binary, program) = compiled::read(path)?;
+    fn new(path: &Path, read: Reader) -> Result<Self> {
+        let (binary, program) = read_compiled(path, read)?;
         Ok(Self { binary, program, readings: HashMap::new() })
     }
 }
@@ -147,11 +194,12 @@ impl Opened {
 fn cached<'c, T>(
     cache: &'c mut HashMap<PathBuf, T>,
     path: &Path,
-    open: impl FnOnce(&Path) -> Result<T>,
+    read: Reader,
+    open: impl FnOnce(&Path, Reader) -> Result<T>,
 ) -> Result<&'c mut T> {
     Ok(match cache.entry(path.to_owned()) {
         Entry::Occupied(known) => known.into_mut(),
-        Entry::Vacant(place) => place.insert(open(path)?),
+        Entry::Vacant(place) => place.insert(open(path, read)?),
     })
 }
 
