@@ -28,7 +28,8 @@ fn what_cannot_work_stops_only_its_own_kernels_and_is_named_by_its_line() {
     }
     for target in ["gfx942", "gfx1100"] {
         let binary = compile(&cuda(MIXED), target).unwrap();
-        let left_out = BTreeMap::from_iter(binary.left_out().into_iter().map(|own| (own.name, own.reason)));
+        let left_out =
+            BTreeMap::from_iter(binary.left_out().into_iter().map(|own| (own.name, own.reason)));
         let place = |why: &str| why.split(": ").next().unwrap().to_owned();
         let places = left_out.iter().map(|(name, why)| (name.clone(), place(why)));
         assert_eq!(BTreeMap::from_iter(places), expected, "{left_out:#?}");

@@ -53,7 +53,9 @@ fn a_slice_that_cudarc_would_not_order_is_refused() {
         let (stream, _) = cudarc_code::library();
         let slice = stream.alloc_zeros::<u8>(1).unwrap();
         let other = Gpu::open(0).unwrap();
-        assert!(other.borrow_slice(&slice).unwrap_err().to_string().contains("another `CudaContext`"));
+        assert!(
+            other.borrow_slice(&slice).unwrap_err().to_string().contains("another `CudaContext`")
+        );
         assert!(other.stream::<warpfit::hip::HipStream>().is_err());
         Gpu::on_stream(&stream.fork().unwrap()).unwrap().borrow_slice(&slice).unwrap();
     });

@@ -85,7 +85,9 @@ fn warpfit_works_inside_a_library() {
         let own = warpfit::hip::context(1).unwrap().new_stream().unwrap();
         let (gpu, slice) = (Gpu::on_stream(&own).unwrap(), own.alloc_zeros::<u8>(1).unwrap());
         assert_eq!(gpu.stream::<warpfit::hip::HipStream>().unwrap().as_raw(), own.as_raw());
-        assert!(gpu.borrow_slice(&slice).is_ok() && Gpu::open(0).unwrap().borrow_slice(&slice).is_err());
+        assert!(
+            gpu.borrow_slice(&slice).is_ok() && Gpu::open(0).unwrap().borrow_slice(&slice).is_err()
+        );
     });
 }
 

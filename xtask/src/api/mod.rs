@@ -8,6 +8,7 @@ mod listing;
 mod outcomes;
 mod product;
 mod record;
+mod toolkit;
 
 use std::collections::BTreeSet;
 
@@ -55,7 +56,7 @@ impl Part {
     fn listings(self, product: &Product) -> Result<Vec<(&'static str, String)>> {
         let (name, lines) = match self {
             Self::Features => ("features", features::list()?),
-            Self::Headers => ("headers", headers::list()?),
+            Self::Headers => ("headers", &headers::list()? | &toolkit::list()?),
             Self::Flags => ("flags", flags::list(product)?),
             Self::Outcomes => ("outcomes", outcomes::list(product)?),
             Self::Python => ("python", product.python_names()?),
