@@ -48,6 +48,26 @@ def test_the_status_is_what_was_found_or_that_the_program_could_not_run(dry, bod
     )
 
 
+WRAPS = """
+import known_kernels, subprocess, warpfit
+x = warpfit.FakeTensor("float32", 2**32)
+if sys.argv[1:]:
+    known_kernels.row_totals[(2**16,)](x, x, 2**16)
+else:
+    subprocess.run([sys.executable, __file__, "child"], check=True)
+"""
+
+
+def test_a_rule_can_be_allowed_in_every_process(dry, run):
+    done, report = dry(WRAPS)
+    (violation,) = report["kernels"][0]["violations"]
+    assert (done.returncode, violation["rule"]) == (1, "index-width")
+    done, report = dry(WRAPS, "--allow", "contract,index-width")
+    assert (done.returncode, report["kernels"][0]["verdict"]) == (0, "fits")
+    refused = run("--dry", "mi300x", "--allow", "grid-dim", "program.py")
+    assert refused.returncode == 2 and "only the policy rules" in refused.stderr
+
+
 def test_launches_are_counted_and_recorded_with_their_site(dry, tmp_path):
     done, report = dry("for _ in range(3): launch(32)", "--report=page.html", WARPFIT_RECORD="r")
     (kernel,) = report["kernels"]

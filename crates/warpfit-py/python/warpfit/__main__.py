@@ -86,7 +86,7 @@ def _live(options: argparse.Namespace) -> Callable[[], None]:
 
 
 def _dry(options: argparse.Namespace) -> Callable[[], None]:
-    settings = Settings(options.ignore or [], options.compile_limit)
+    settings = Settings(options.ignore or [], options.compile_limit, options.allow or [])
     dry, process = Run(_devices.device(options.dry), options.report or [], settings), os.getpid()
 
     signals: list[int] = []

@@ -52,7 +52,11 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
                 if member.device != device:
                     raise InvalidInput(f"this is part of a dry run for {member.device.name}")
                 return
-            settings = Settings(options.warpfit_ignore or [], options.warpfit_compile_limit)
+            settings = Settings(
+                options.warpfit_ignore or [],
+                options.warpfit_compile_limit,
+                options.warpfit_allow or [],
+            )
             run = Run(device, options.warpfit_report or [], settings)
     except Error as error:
         raise pytest.UsageError(f"warpfit: {error}") from None

@@ -15,6 +15,11 @@ FLAGS: dict[str, dict[str, Any]] = {
         "action": "append",
         "help": "leave a kernel out; * stands for any text",
     },
+    "allow": {
+        "metavar": "RULE",
+        "action": "append",
+        "help": "switch off a rule: threads-per-launch, index-width or contract",
+    },
     "compile-limit": {
         "metavar": "SECONDS",
         "type": float,

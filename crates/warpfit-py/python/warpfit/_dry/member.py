@@ -19,6 +19,7 @@ from .._imports import after_import
 from .._native import Device
 from .._result import Result, TritonResult
 from .._triton.caller import call_site, is_library
+from .._triton.contract import contract_keys
 from .._triton.support import require_triton
 from .ledger import Ledger
 
@@ -43,10 +44,16 @@ class Settings:
     ignore: list[str]
     #: The seconds that one compile may take.
     compile_limit: float | None
+    #: The rules that are switched off. One entry may have several, with commas between them.
+    allow: list[str]
 
     def __post_init__(self) -> None:
+        self.allowed()
         if self.compile_limit is not None and not self.compile_limit > 0:
             raise InvalidInput(f"a compile limit of {self.compile_limit:g} s must be above 0")
+
+    def allowed(self) -> list[str]:
+        return [rule for entry in self.allow for rule in contract_keys(allow=entry)["allow"]]
 
     def ignores(self, kernel: str) -> bool:
         return any(fnmatch.fnmatchcase(kernel, pattern) for pattern in self.ignore)
@@ -118,7 +125,7 @@ class Member:
             self._note_kernel("defined", jit.fn)
 
         session = self.session = new_session(self.device, self._judged, self._say)
-        session.waits = self._waits
+        session.waits, session.allowed = self._waits, self._settings.allowed()
         session.workers.seconds_allowed = self._settings.compile_limit or math.inf
         session.ignores = functools.cache(self._ignores)
         session.launching = lambda arguments: self._note_launch(arguments)

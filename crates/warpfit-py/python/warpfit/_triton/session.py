@@ -53,6 +53,8 @@ class Session:
         self.waits = True
         #: Whether a launch raises the target's error where the program is written to handle it.
         self.raises_expected = False
+        #: The rules that are switched off for every kernel.
+        self.allowed: list[str] = []
         #: Whether to leave out the kernel of this name.
         self.ignores: Callable[[str], bool] = lambda name: False
         #: Is given the arguments of each launch.
@@ -81,6 +83,8 @@ class Session:
             yield
 
     def build(self, recipe: Recipe) -> Build:
+        allow = list(dict.fromkeys([*recipe.contract["allow"], *self.allowed]))
+        recipe = replace(recipe, contract=recipe.contract | {"allow": allow})
         return Build(recipe, self.target, self.workers)
 
     def launch(self, jit: Any, args: Any, kwargs: dict[str, Any], grid: Any, warmup: bool) -> Any:
