@@ -68,7 +68,7 @@ fn config(grid: u32, block: u32, shared_mem_bytes: u32) -> LaunchConfig {
     LaunchConfig { grid_dim: (grid, 1, 1), block_dim: (block, 1, 1), shared_mem_bytes }
 }
 
-/// Way A, on a kernel of wrap.cu that takes no slice.
+/// A checked launch of a kernel of wrap.cu that takes no slice.
 #[track_caller]
 fn launch_a(
     stream: &CudaStream,
@@ -81,7 +81,7 @@ fn launch_a(
     unsafe { stream.fit_builder(function).arg(counts).arg(&n).launch(config) }.map(drop)
 }
 
-/// Way C, on `N` counts.
+/// A declared launch, on `N` counts.
 fn launch_c(
     stream: &CudaStream,
     kernel: &DeclaredKernel,

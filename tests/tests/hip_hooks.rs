@@ -27,7 +27,7 @@ fn idle() -> (HipStream, HipFunction) {
     (context.new_stream().unwrap(), module.load_function("idle").unwrap())
 }
 
-/// A block of `depth` threads on z, launched in ways A, B and C.
+/// A block of `depth` threads on z, checked, configured and declared.
 fn launch_each_way(
     (stream, function): &(HipStream, HipFunction),
     depth: u32,

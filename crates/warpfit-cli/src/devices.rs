@@ -89,8 +89,8 @@ fn describe(device: &Device, out: &mut Output) -> Result<()> {
     let or = |value: Option<u64>, absent: &str| value.map_or_else(|| absent.to_owned(), number);
     out.line(format_args!("{HEADING}{}{HEADING:#} ({})", printable(device.name()), device.arch()))?;
     for (label, value) in [
-        ("lanes a warp", number(limits.lanes)),
-        ("threads a block", number(limits.max_threads_per_block)),
+        ("lanes per warp", number(limits.lanes)),
+        ("threads per block", number(limits.max_threads_per_block)),
         ("block", limits.max_block.to_string()),
         ("grid", limits.max_grid.to_string()),
         ("threads an axis", or(limits.max_threads_per_axis, "no limit")),
@@ -103,10 +103,10 @@ fn describe(device: &Device, out: &mut Output) -> Result<()> {
             or(Some(limits.max_cluster).filter(|&blocks| blocks > 1), "no clusters"),
         ),
         ("SMs", or(limits.sm_count, "an architecture has no count")),
-        ("threads an SM", number(limits.max_threads_per_sm)),
-        ("blocks an SM", number(limits.max_blocks_per_sm)),
-        ("shared memory an SM", number(limits.smem_per_sm)),
-        ("registers an SM", number(limits.registers_per_sm)),
+        ("threads per SM", number(limits.max_threads_per_sm)),
+        ("blocks per SM", number(limits.max_blocks_per_sm)),
+        ("shared memory per SM", number(limits.smem_per_sm)),
+        ("registers per SM", number(limits.registers_per_sm)),
     ] {
         out.line(format_args!("  {label:<22} {value}"))?;
     }

@@ -59,7 +59,7 @@ pub struct Knowledge {
     /// Leave out the kernels listed in a file, one a line; lines that start with # are comments
     #[arg(long, value_name = "FILE")]
     ignore_file: Vec<PathBuf>,
-    /// Switch off a policy rule: threads-per-launch, empty-grid, index-width or contract
+    /// Switch off a rule: threads-per-launch, empty-grid, index-width or contract
     #[arg(long, value_name = "RULE", value_delimiter = ',', value_parser = parse_policy_rule)]
     allow: Vec<Rule>,
 }

@@ -15,11 +15,11 @@ use crate::status::Status;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-Runs direct, strided, sliced and cooperative plans, automatic twins, and CUDA source on the halves
-of AMD's waves, and verifies that each item is visited exactly once. It needs NVRTC or hiprtc. Three
+Runs direct, strided, sliced and cooperative plans, sliced twins, and CUDA source that needs
+32 lanes, and verifies that each item is visited exactly once. It needs NVRTC or hiprtc. Three
 cases have more than 2^32 items, and need 600 MB of GPU memory. With no GPU the exit status is 3.")]
 pub struct Args {
-    /// Run only the cases whose names hold this text, such as "halves". It can be repeated
+    /// Run only the cases whose names hold this text, such as "CUDA source". It can be repeated
     #[arg(long, value_name = "TEXT")]
     case: Vec<String>,
     /// Leave out the cases of more than a million items

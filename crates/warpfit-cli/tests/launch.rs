@@ -383,8 +383,8 @@ fn the_selftest_takes_a_choice_of_cases_and_reports_even_with_no_gpu() {
     let listed = |flags: &str| run(&mut command(&format!("selftest --list{flags}"))).1;
     assert_eq!((listed("").lines().count(), listed(" --small").lines().count()), (20, 15));
     assert_eq!(
-        listed(" --small --case Automatic --case fp8"),
-        "automatic twin, under toy limits\nhalves: half, bfloat16 and fp8\nhalves: automatic twin, under toy limits\n"
+        run(command("selftest --list --small --case fp8 --case").arg("Sliced twin")).1,
+        "sliced twin, under toy limits\nCUDA source: half, bfloat16 and fp8\nCUDA source: sliced twin, under toy limits\n"
     );
     let (status, _, stderr) = run(&mut command("selftest --small --case 2^32"));
     assert!(status == 2 && stderr.contains("no small case has `2^32`"), "{stderr}");

@@ -23,13 +23,13 @@ pub enum RequiredBlock {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Facts {
-    /// Registers a thread: on AMD, `.vgpr_count`.
+    /// Registers per thread: on AMD, `.vgpr_count`.
     pub registers: Option<u64>,
-    /// Scalar registers a warp, on AMD.
+    /// Scalar registers per warp, on AMD.
     pub scalar_registers: Option<u64>,
     /// Bytes of static shared memory.
     pub static_smem: Option<u64>,
-    /// The most threads a block: the launch bounds.
+    /// The most threads per block: the launch bounds.
     pub max_threads: Option<u64>,
     /// The block that the kernel was compiled for.
     pub required_block: RequiredBlock,
@@ -48,9 +48,9 @@ pub struct Facts {
     pub param_bytes: Option<u64>,
     /// Columns of tensor memory that a block allocates.
     pub tensor_memory: Option<u64>,
-    /// Bytes of stack a thread: local memory on NVIDIA, scratch on AMD.
+    /// Bytes of stack per thread: local memory on NVIDIA, scratch on AMD.
     pub stack_bytes: Option<u64>,
-    /// The driver's count of resident blocks an SM, for the request's block and shared memory.
+    /// The driver's count of resident blocks per SM, for the request's block and shared memory.
     pub blocks_per_sm: Option<u64>,
     /// The driver's count of resident clusters on the device, for the request's shape.
     pub resident_clusters: Option<u64>,
@@ -68,7 +68,7 @@ impl Facts {
         Self::default()
     }
 
-    /// States the registers a thread.
+    /// States the registers per thread.
     pub const fn registers(self, registers: u64) -> Self {
         Self { registers: Some(registers), ..self }
     }
@@ -103,7 +103,7 @@ impl Facts {
         Self { tensor_memory: Some(columns), ..self }
     }
 
-    /// States the bytes of stack a thread.
+    /// States the bytes of stack per thread.
     pub const fn stack_bytes(self, bytes: u64) -> Self {
         Self { stack_bytes: Some(bytes), ..self }
     }
@@ -114,7 +114,7 @@ impl Facts {
         Self { max_logical_grid: Some(grid.into()), ..self }
     }
 
-    /// States the driver's count of resident blocks an SM.
+    /// States the driver's count of resident blocks per SM.
     pub const fn blocks_per_sm(self, blocks: u64) -> Self {
         Self { blocks_per_sm: Some(blocks), ..self }
     }

@@ -64,7 +64,7 @@ pub(crate) fn registers_per_warp(limits: &Limits, lanes: u64, registers: u64) ->
     }
 }
 
-/// The most threads that a block can have at this many registers a thread.
+/// The most threads that a block can have at this many registers per thread.
 pub(crate) fn threads_by_registers(limits: &Limits, lanes: u64, registers: u64) -> u64 {
     let per_partition = limits.registers_per_sm / limits.partitions_per_sm;
     per_partition / registers_per_warp(limits, lanes, registers) * limits.partitions_per_sm * lanes

@@ -1,4 +1,4 @@
-//! Way A: cudarc's own builder, with its launches checked.
+//! Check: cudarc's own builder, with its launches checked.
 
 use std::ops::{Deref, DerefMut};
 use std::panic::Location;

@@ -9,16 +9,16 @@
 //!
 //! # fn wrap(stream: &CudaStream, f: &CudaFunction, mut out: CudaSlice<f32>, n: u64, cfg: LaunchConfig)
 //! # -> Result<(), Box<dyn std::error::Error>> {
-//! // A. Rename one method. The launch is checked, and nothing is repaired.
+//! // Check: rename one method. The launch is checked, and nothing is repaired.
 //! unsafe { stream.fit_builder(f).arg(&mut out).arg(&n).launch(cfg) }?;
 //!
-//! // B. Ask for a config, and launch it yourself.
+//! // Configure: ask for a config, and launch it yourself.
 //! let contract = Contract::new().items_per_thread(1).stride(Axis::X).block(BlockRule::AnyWarps);
 //! if let Some(cfg) = stream.fit_config(f, contract, Request::for_items(n))? {
 //!     unsafe { stream.launch_builder(f).arg(&mut out).arg(&n).launch(cfg) }?;
 //! }
 //!
-//! // C. Declare the contract once. Plans then clamp, cap, switch and slice.
+//! // Declare: state the contract once. Plans then clamp, cap, switch and slice.
 //! let kernel = stream.declare(f, contract)?;
 //! unsafe { stream.plan_builder(&kernel).arg(&mut out).arg(&n).launch(Request::for_items(n)) }?;
 //! # Ok(()) }

@@ -1,4 +1,4 @@
-//! Way C: the arguments of a declared kernel. cudarc's builder is bound to one function and takes
+//! Declare: the arguments of a declared kernel. cudarc's builder is bound to one function and takes
 //! no cluster, so this one holds the arguments itself.
 
 use std::panic::Location;

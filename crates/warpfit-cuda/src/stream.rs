@@ -19,10 +19,10 @@ mod sealed {
 
 /// The three ways to wrap a launch. They work from any thread and under graph capture.
 pub trait FitStream: sealed::Sealed {
-    /// A. In place of `launch_builder`: the same arguments and config, now checked.
+    /// Check: in place of `launch_builder`, with the same arguments and config.
     fn fit_builder<'a>(&'a self, function: &'a CudaFunction) -> FitBuilder<'a>;
 
-    /// B. A config for `request` that is repaired within `contract`, for the caller to launch.
+    /// Configure: a config for `request` that is repaired within `contract`, for the caller to launch.
     /// `None` means that there is nothing to launch. The shared-memory opt-in is made.
     ///
     /// # Errors
@@ -35,14 +35,14 @@ pub trait FitStream: sealed::Sealed {
         request: Request,
     ) -> Result<Option<LaunchConfig>>;
 
-    /// C. Declares a kernel's contract once, for any stream of this context.
+    /// Declare: states a kernel's contract once, for any stream of this context.
     ///
     /// # Errors
     /// The kernel is of another context, the query fails, or the contract has an offset axis and
     /// the kernel takes no slice.
     fn declare(&self, function: &CudaFunction, contract: Contract) -> Result<DeclaredKernel>;
 
-    /// C. In place of `launch_builder`, for a declared kernel.
+    /// Declare: in place of `launch_builder`, for a declared kernel.
     fn plan_builder<'a>(&'a self, kernel: &'a DeclaredKernel) -> PlanBuilder<'a>;
 }
 

@@ -65,13 +65,13 @@ pub struct FitBuilder<'a> {
 }
 
 impl HipStream {
-    /// A. Launches a config as written, once it has passed every rule.
+    /// Check: launches a config as written, once it has passed every rule.
     #[inline]
     pub fn fit_builder<'a>(&'a self, function: &'a HipFunction) -> FitBuilder<'a> {
         FitBuilder { stream: self, function, args: Vec::new(), allowed: RuleSet::default() }
     }
 
-    /// B. A config for `request` that is repaired within `contract`, for the caller to launch.
+    /// Configure: a config for `request` that is repaired within `contract`, for the caller to launch.
     /// `None` means that there is nothing to launch.
     ///
     /// # Errors

@@ -14,16 +14,16 @@
 //! let f = &warpfit_hip::load(&context, code)?.load_function("fill")?;
 //! let mut out = stream.alloc_zeros::<f32>(n as usize)?;
 //!
-//! // A. The launch is checked, and nothing is repaired.
+//! // Check: the launch is checked, and nothing is repaired.
 //! unsafe { stream.fit_builder(f).arg(&mut out).arg(&n).launch(cfg) }?;
 //!
-//! // B. Ask for a config, and launch it yourself, here or through another binding.
+//! // Configure: ask for a config, and launch it yourself, here or through another binding.
 //! let contract = Contract::new().items_per_thread(1).stride(Axis::X).block(BlockRule::AnyWarps);
 //! if let Some(cfg) = stream.fit_config(f, contract, Request::for_items(n))? {
 //!     unsafe { stream.fit_builder(f).arg(&mut out).arg(&n).launch(cfg) }?;
 //! }
 //!
-//! // C. Declare the contract once. Plans then clamp, cap, switch and slice.
+//! // Declare: state the contract once. Plans then clamp, cap, switch and slice.
 //! let kernel = stream.declare(f, contract)?;
 //! unsafe { stream.plan_builder(&kernel).arg(&mut out).arg(&n).launch(Request::for_items(n)) }?;
 //! # Ok(()) }

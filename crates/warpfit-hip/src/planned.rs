@@ -1,4 +1,4 @@
-//! Way C: a contract declared once, whose plans clamp, cap, switch and slice.
+//! Declare: a contract declared once, whose plans clamp, cap, switch and slice.
 
 use warpfit_backend::runtime::RawArg;
 use warpfit_core::{Contract, Plan, Request};
@@ -15,7 +15,7 @@ pub struct PlanBuilder<'a> {
 }
 
 impl HipStream {
-    /// C. Declares a kernel's contract once, for any stream of this GPU.
+    /// Declare: states a kernel's contract once, for any stream of this GPU.
     ///
     /// # Errors
     /// The kernel is on another GPU, or the contract has an offset axis and it takes no slice.
@@ -24,7 +24,7 @@ impl HipStream {
         DeclaredKernel::new(function.0.clone(), contract)
     }
 
-    /// C. Starts a launch of a declared kernel.
+    /// Declare: starts a launch of a declared kernel.
     #[inline]
     pub fn plan_builder<'a>(&'a self, kernel: &'a DeclaredKernel) -> PlanBuilder<'a> {
         PlanBuilder { stream: self, kernel, args: Vec::new() }

@@ -301,7 +301,7 @@ impl Assessment {
             .block_headroom
             .filter(|own| (own.max_threads / 2 + 1..own.max_threads).contains(&own.threads));
         let block = block.map(|own| {
-            format!("{} of {} threads a block", Grouped(own.threads), Grouped(own.max_threads))
+            format!("{} of {} threads per block", Grouped(own.threads), Grouped(own.max_threads))
         });
         grid.into_iter().chain(block).chain(smem).collect::<Vec<_>>().join("; ")
     }

@@ -28,7 +28,7 @@ pub struct Args {
     /// Add each kernel's occupancy on this device: a catalogue name, a device file, or live[:N]
     #[arg(short, long)]
     device: Option<String>,
-    /// Threads a block for the occupancy [default: the kernel's required block, or up to 256]
+    /// Threads per block for the occupancy [default: the kernel's required block, or up to 256]
     #[arg(long, requires = "device", value_name = "THREADS")]
     block: Option<u64>,
     /// Dynamic shared memory for the occupancy

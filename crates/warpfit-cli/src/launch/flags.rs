@@ -66,7 +66,7 @@ pub struct Flags {
     /// When a strided axis is reduced: overflow-only (the default), always, fill or never
     #[arg(long, help_heading = LAUNCH)]
     policy: Option<GridPolicy>,
-    /// Switch off a policy rule: threads-per-launch, empty-grid, index-width or contract
+    /// Switch off a rule: threads-per-launch, empty-grid, index-width or contract
     #[arg(long, value_name = "RULE", value_delimiter = ',', num_args = 1.., help_heading = LAUNCH)]
     allow: Vec<Rule>,
     /// A JSON array of variants in order of preference: each has a name, and keys that override these flags
@@ -82,10 +82,10 @@ pub struct Flags {
     /// Static shared memory
     #[arg(long, value_name = "BYTES", help_heading = FACTS)]
     static_smem: Option<Count>,
-    /// Registers a thread
+    /// Registers per thread
     #[arg(long, value_name = "N", help_heading = FACTS)]
     registers: Option<Count>,
-    /// Scalar registers a warp, on AMD
+    /// Scalar registers per warp, on AMD
     #[arg(long, value_name = "N", help_heading = FACTS)]
     scalar_registers: Option<Count>,
     /// The launch bounds
@@ -115,7 +115,7 @@ pub struct Flags {
     /// What it was compiled for, such as sm_90a, compute_80 or gfx942
     #[arg(long, help_heading = FACTS)]
     arch: Option<Arch>,
-    /// The driver's count of resident blocks an SM
+    /// The driver's count of resident blocks per SM
     #[arg(long, value_name = "N", help_heading = FACTS)]
     blocks_per_sm: Option<Count>,
     /// The driver's count of resident clusters
@@ -170,7 +170,7 @@ pub struct Flags {
     /// Its blocks wait for each other
     #[arg(long, help_heading = CONTRACT)]
     cooperative: bool,
-    /// It is an automatic twin, so all its work must fit the index width
+    /// It is a sliced twin, so all its work must fit the index width
     #[arg(long, help_heading = CONTRACT)]
     rewritten: bool,
     /// Triton compiles and launches it

@@ -89,7 +89,7 @@ fn occupancy(answer: &Answer) -> Option<String> {
         [Rule::Registers, Rule::SharedMemory].iter().any(|rule| answer.unchecked.contains(rule));
     let bound = if lacks_facts { "at most " } else { "" };
     Some(format!(
-        "{bound}{blocks} {} an SM, limited by {resource}",
+        "{bound}{blocks} {} per SM, limited by {resource}",
         if blocks == 1 { "block" } else { "blocks" }
     ))
 }

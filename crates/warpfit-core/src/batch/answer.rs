@@ -38,7 +38,7 @@ pub struct Answer {
     pub variant: Option<String>,
     /// The preferred variants that were not taken.
     pub passed_over: Vec<PassedOver>,
-    /// Resident blocks an SM; an upper bound while the kernel's facts are unchecked.
+    /// Resident blocks per SM; an upper bound while the kernel's facts are unchecked.
     pub blocks_per_sm: Option<u64>,
     /// What stops one more block from being resident.
     pub limited_by: Option<Resource>,

@@ -73,9 +73,9 @@ query! {
     args: Args,
     /// Bytes of static shared memory.
     static_smem: Count,
-    /// Registers a thread.
+    /// Registers per thread.
     registers: Count,
-    /// Scalar registers a warp, on AMD.
+    /// Scalar registers per warp, on AMD.
     scalar_registers: Count,
     /// The launch bounds.
     max_threads: Count,
@@ -91,11 +91,11 @@ query! {
     param_bytes: Count,
     /// Columns of tensor memory.
     tensor_memory: Count,
-    /// Bytes of stack a thread.
+    /// Bytes of stack per thread.
     stack_bytes: Count,
     /// The architecture that the kernel was compiled for.
     arch: Arch,
-    /// The driver's count of resident blocks an SM.
+    /// The driver's count of resident blocks per SM.
     blocks_per_sm: Count,
     /// The driver's count of resident clusters on the device.
     resident_clusters: Count,

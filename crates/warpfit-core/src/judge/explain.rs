@@ -84,10 +84,10 @@ impl Case<'_> {
                 format!("{threads}; the kernel was compiled for at most {limit}")
             }
             Breach::RegistersPerThread => {
-                format!("{requested} registers a thread; {device} allows {limit}")
+                format!("{requested} registers per thread; {device} allows {limit}")
             }
             Breach::RegistersPerBlock => format!(
-                "{threads} at {} registers each takes {requested} registers after rounding; {device} has {limit} an SM",
+                "{threads} at {} registers each takes {requested} registers after rounding; {device} has {limit} per SM",
                 Grouped(registers)
             ),
             Breach::RequiredBlock(_) => match facts.required_block {
@@ -185,7 +185,7 @@ impl Case<'_> {
                 format!("{requested} columns of tensor memory; {device} has {limit}")
             }
             Breach::Stack => {
-                format!("{requested} bytes of stack a thread; {device} allows {limit}")
+                format!("{requested} bytes of stack per thread; {device} allows {limit}")
             }
             Breach::Arch => format!(
                 "the kernel was compiled for {}, which does not run on {device} ({})",
@@ -225,8 +225,9 @@ impl Case<'_> {
                 let registers = self.facts.registers?;
                 let by_registers =
                     occupancy::threads_by_registers(self.limits, self.real_lanes(), registers);
-                (by_registers == saturate(fault.limit))
-                    .then(|| format!("that is as many as its {registers} registers a thread allow"))
+                (by_registers == saturate(fault.limit)).then(|| {
+                    format!("that is as many as its {registers} registers per thread allow")
+                })
             }
             _ => None,
         }

@@ -22,7 +22,7 @@ fn refutation(axis: Axis) -> (String, String) {
     );
     let help = format!(
         "a smaller grid would lose work: loop over {axis} in steps of the grid, or drop the claim \
-         and use a twin; if you know better, allow contract"
+         and use a sliced twin; if you know better, allow contract"
     );
     (message, help)
 }
@@ -93,7 +93,7 @@ impl Case<'_> {
             (_, Some(AxisUse::Direct)) => {
                 return format!(
                     "the code needs a block for every tile on {axis}, so a smaller grid drops work: \
-                     make it stride, or use a twin"
+                     make it stride, or use a sliced twin"
                 );
             }
             (Indexing::Infer, None) => "there is no PTX to infer a stride from, and ".to_owned(),
@@ -109,7 +109,7 @@ impl Case<'_> {
         };
         format!(
             "{obstacle}a smaller grid drops work unless the kernel is written for it: declare \
-             stride or offset indexing on {axis}, or use a twin"
+             stride or offset indexing on {axis}, or use a sliced twin"
         )
     }
 

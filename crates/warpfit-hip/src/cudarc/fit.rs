@@ -15,10 +15,10 @@ mod sealed {
 
 /// The methods of the CUDA backend's trait of this name, on [`CudaStream`].
 pub trait FitStream: sealed::Sealed {
-    /// A. As `launch_builder`, with an error that holds its explanation.
+    /// Check: as `launch_builder`, with an error that holds its explanation.
     fn fit_builder<'a>(&'a self, function: &'a CudaFunction) -> FitBuilder<'a>;
 
-    /// B. See [`HipStream::fit_config`](crate::HipStream::fit_config).
+    /// Configure: see [`HipStream::fit_config`](crate::HipStream::fit_config).
     ///
     /// # Errors
     /// As there.
@@ -30,13 +30,13 @@ pub trait FitStream: sealed::Sealed {
         request: Request,
     ) -> Result<Option<LaunchConfig>>;
 
-    /// C. See [`HipStream::declare`](crate::HipStream::declare).
+    /// Declare: see [`HipStream::declare`](crate::HipStream::declare).
     ///
     /// # Errors
     /// As there.
     fn declare(&self, function: &CudaFunction, contract: Contract) -> Result<DeclaredKernel>;
 
-    /// C. Starts a launch of a declared kernel.
+    /// Declare: starts a launch of a declared kernel.
     fn plan_builder<'a>(&'a self, kernel: &'a DeclaredKernel) -> PlanBuilder<'a>;
 }
 

@@ -90,7 +90,7 @@ impl Rig {
         self.plain("direct")?.or(self.strided()?)
     }
 
-    fn automatic_twin(&self) -> Result<DeclaredKernel> {
+    fn sliced_twin(&self) -> Result<DeclaredKernel> {
         let module = once(&self.twins, || self.gpu.compile(&source().twin("unsliced")))?;
         module.declare("unsliced", per_thread())
     }
@@ -191,34 +191,39 @@ pub(super) const CASES: &[Case] = &[
         let kernel = rig.portable.declare("waiting", per_thread().stride(Axis::X).cooperative())?;
         Ok(Some(Trial { kernel, request: all.block(256), last_arg: LastArg::Counter }))
     }),
-    case("automatic twin, under toy limits", PLANE, switched_to_slices, |rig, all| {
-        trial(rig.automatic_twin()?.lowered(toy)?, all.block(128))
+    case("sliced twin, under toy limits", PLANE, switched_to_slices, |rig, all| {
+        trial(rig.sliced_twin()?.lowered(toy)?, all.block(128))
     }),
-    case("automatic twin, past 2^32 threads", HUGE, switched_to_slices, |rig, all| {
-        trial(rig.automatic_twin()?.lowered(hip_cap)?, all.block(256))
+    case("sliced twin, past 2^32 threads", HUGE, switched_to_slices, |rig, all| {
+        trial(rig.sliced_twin()?.lowered(hip_cap)?, all.block(256))
     }),
     case(
-        "halves: shuffles in 3 warps",
+        "CUDA source: shuffles in 3 warps",
         SHORT_LINE,
         |plan| plan.block().x == 96,
         |rig, all| rig.cuda("shuffles", of_32_lanes(), all.num_warps(3)),
     ),
-    case("halves: shuffles in a block of 8 by 16", SHORT_LINE, unchanged, |rig, all| {
+    case("CUDA source: shuffles in a block of 8 by 16", SHORT_LINE, unchanged, |rig, all| {
         let contract = of_32_lanes().items_per_block([128, 1]).block(BlockRule::Fixed);
         rig.cuda("shuffles", contract, all.block([8, 16]))
     }),
-    case("halves: votes in the largest block", SHORT_LINE, unchanged, |rig, all| {
+    case("CUDA source: votes in the largest block", SHORT_LINE, unchanged, |rig, all| {
         rig.cuda("votes", of_32_lanes(), all.num_warps(32))
     }),
-    case("halves: warps that branch apart", SHORT_LINE, unchanged, |rig, all| {
+    case("CUDA source: warps that branch apart", SHORT_LINE, unchanged, |rig, all| {
         rig.cuda("apart", of_32_lanes(), all)
     }),
-    case("halves: half, bfloat16 and fp8", SHORT_LINE, unchanged, |rig, all| {
+    case("CUDA source: half, bfloat16 and fp8", SHORT_LINE, unchanged, |rig, all| {
         let trial = rig.cuda("narrow", of_32_lanes(), all.num_warps(4))?;
         Ok(trial.map(|trial| Trial { last_arg: LastArg::Counter, ..trial }))
     }),
-    case("halves: automatic twin, under toy limits", [1_003, 5], switched_to_slices, |rig, all| {
-        let module = rig.gpu.compile(&cuda_source().twin("shuffles"))?;
-        trial(module.declare("shuffles", of_32_lanes())?.lowered(toy)?, all.num_warps(3))
-    }),
+    case(
+        "CUDA source: sliced twin, under toy limits",
+        [1_003, 5],
+        switched_to_slices,
+        |rig, all| {
+            let module = rig.gpu.compile(&cuda_source().twin("shuffles"))?;
+            trial(module.declare("shuffles", of_32_lanes())?.lowered(toy)?, all.num_warps(3))
+        },
+    ),
 ];
