@@ -95,6 +95,7 @@ def test_the_plugin_fails_the_tests_that_have_findings(python, project, workers)
     assert f"  error[shared-memory]: {finding[1]}\n    at {finding[2]} (" in done.stdout
     assert "threads-per-block" not in under_the_test
     assert "4 of 5 kernels fail on AMD Instinct MI300X" in done.stdout
+    assert "it ended with status" not in done.stdout
     port(project)
     assert python("-m", "pytest", "--warpfit=mi300x", "tests", *workers).returncode == 0
 

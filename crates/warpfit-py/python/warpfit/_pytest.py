@@ -144,7 +144,9 @@ class _Tests:
         if run and not self._config.getoption("collectonly"):
             if exitstatus == pytest.ExitCode.INTERRUPTED and self._member.session:
                 self._member.session.stop()
-            self._outcome = run.finish(int(exitstatus))
+            # A test that failed left no other out, unless the session stopped for it.
+            ran_all = exitstatus == pytest.ExitCode.TESTS_FAILED and not session.shouldfail
+            self._outcome = run.finish(0 if ran_all else int(exitstatus))
             session.exitstatus = self._outcome.status
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
