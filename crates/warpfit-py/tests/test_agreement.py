@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -31,18 +32,18 @@ with standin.Slot() as slot:
 
 @pytest.fixture(scope="module")
 def command():
-    """Call it with arguments and batch lines for the JSON that `warpfit` prints."""
+    """Call it with arguments and batch lines for the JSON, or the text, that `warpfit` prints."""
     build = ["cargo", "build", "--quiet", "--package", "warpfit-cli", "--message-format", "json"]
     built = subprocess.run(build, cwd=TESTS, stdout=subprocess.PIPE, text=True, check=True)
     artifacts = map(json.loads, built.stdout.splitlines())
     (program,) = filter(None, (artifact.get("executable") for artifact in artifacts))
 
-    def command(*args, line=None):
+    def command(*args, line=None, is_text=False):
         done = subprocess.run(
             [program, *args], input=json.dumps(line), capture_output=True, encoding="utf-8"
         )
         assert done.returncode != 2, done.stderr + done.stdout
-        return json.loads(done.stdout)
+        return done.stdout if is_text else json.loads(done.stdout)
 
     return command
 
@@ -91,6 +92,23 @@ def test_every_way_in_gives_one_answer(command, launch, block, target, which):
     assert rules(result["violations"]) == at_home | rules(ported["violations"])
     forecasts = [w for w in result["warnings"] if w["message"].startswith("forecast")]
     assert rules(forecasts) == rules(ported["forecasts"])
+
+
+def test_a_finding_has_one_look(command, tmp_path):
+    code = TESTS.parents[1] / "warpfit-cli/tests/files/data/cases.ptx"
+    variants = [{"name": "wide", "grid": 2**24}, {"name": "tall", "grid": [1, 2**32]}]
+    (tmp_path / "variants").write_text(json.dumps(variants))
+    keys = {"from": code, "kernel": "pack_signs", "block": 256}
+    flags = [f"--{key}={value}" for key, value in keys.items()] + ["--device=mi300x"]
+
+    refused = warpfit.plan("mi300x", **keys, variants=variants).violations
+    assert any(own.note and own.variant for own in refused)
+    text = command("plan", *flags, "--variants", tmp_path / "variants", is_text=True)
+    assert text.startswith("\n".join(map(str, refused)))
+
+    (lanes,) = (own for own in warpfit.check("mi300x", **keys).warnings if own.rule == "lanes")
+    assert lanes.source_line and str(lanes) in command("check", *flags, is_text=True)
+    assert textwrap.indent(str(lanes), "  ") in command("port", code, "--to=mi300x", is_text=True)
 
 
 def test_a_triton_launch_and_its_record_get_one_answer(command, tmp_path):
