@@ -146,13 +146,14 @@ impl Graph {
                 }
                 _ => false,
             };
-            if let Op::Read { int, misfit, reduces } = node.op
+            if let Op::Read { misfit, reduces, .. } = node.op
                 && (reduces || !matches!(misfit, Misfit::Wraps | Misfit::Guessed))
                 && let value = operands[0]
                 && is_stirred[value]
                 && self[value].op != Op::Carried
             {
-                self[value].op = Op::Opaque(1, Int::unsigned(int.bits));
+                // Another read may take more of its bits than this one.
+                self[value].op = Op::Opaque(1, Int::signed(64));
                 (is_stirred[value], is_hash[value]) = (false, true);
             }
         }

@@ -141,8 +141,12 @@ impl Lowering<'_> {
         results: &[Term],
     ) -> Values {
         let space = spaces(at).next().unwrap_or_else(|| self.space_of(address, 1 << 9));
-        let access = self.touch(space, action, self.guard, address, value);
         let int = element(at);
+        let value = match space.may_be_scratch() && int.bits == 16 {
+            true => self.build.read(value, Int::signed(16), Misfit::Doubtful, false),
+            false => value,
+        };
+        let access = self.touch(space, action, self.guard, address, value);
         let part = |(part, &result): (u8, &Term)| {
             // Of itself a register's content has no sign. Taking it as signed keeps -1 small.
             let is_signed = int.is_signed || int.bits >= 32 && self.width(result) <= int.bits;

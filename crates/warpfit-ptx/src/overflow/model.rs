@@ -123,7 +123,7 @@ impl<'p> Model<'p> {
             Op::Opaque(_, int) | Op::Loaded(_, int) => self.free(id, Range::of_type(int)),
             Op::Collective { kind, .. } if kind.is_shuffle() => self.atom(Kind::Like(id, a)),
             Op::Collective { .. } | Op::Volatile | Op::FloatAdd | Op::FloatMul => {
-                self.free(id, Range::of_type(Int::signed(32)))
+                self.free(id, Range::of_type(Int::signed(64)))
             }
             Op::Add => a.plus(&b)?,
             Op::Read { int, misfit, .. } => self.read(id, a, int, misfit)?,

@@ -46,7 +46,7 @@ pub(super) struct Slot {
     pub values: [Value; 2],
     pub blame: Option<Blame>,
     /// Whether it differs from thread to thread.
-    varies: bool,
+    pub varies: bool,
     /// Whether it may be a hash, of which a remainder that wraps is meant.
     is_stirred: bool,
     /// Whether only its low bits count, as of a negative number that is held as a large one.

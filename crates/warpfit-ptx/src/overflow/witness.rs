@@ -98,7 +98,10 @@ impl Run<'_> {
                 Op::Access(..) => {}
                 Op::Loop => {
                     self.run_loop(id, path);
-                    id = graph[id].args[1];
+                    // Threads that leave in different turns leave with different values.
+                    let (end, varies) = (graph[id].args[1], self.slots[graph.again(id)].varies);
+                    self.slots[id..end].iter_mut().for_each(|slot| slot.varies |= varies);
+                    id = end;
                 }
                 _ => self.store(id, self.evaluate(id), path),
             }
