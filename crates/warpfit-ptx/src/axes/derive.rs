@@ -181,7 +181,7 @@ impl Terms<'_> {
         if action != Action::Load && space == Space::Global {
             return Some(self.atom(Term::Ticket(id)));
         }
-        let changes = |write: Id| self.is_bound[write] || self.stride_loop_around(write).is_some();
+        let changes = |write: Id| self.is_bound[write];
         if self
             .kernel
             .scratch(access)

@@ -234,10 +234,7 @@ impl Run<'_> {
         let rooms = poly.over(&[BLOCK], -factor).coefficient(unit);
         let rest = poly.plus(test, -rooms)?;
         // A room or a step is compared with no constant but the 1 between `<` and `<=`.
-        let constant = rest.coefficient(&[]).abs();
-        let is_scaled = rooms != 0 || rest.has(GRID);
-        Some(()).filter(|()| constant <= if is_scaled { 2 } else { MAX_CONSTANT })?;
-        self.largest = self.largest.max(constant);
+        require(rooms == 0 && !rest.has(GRID) || rest.coefficient(&[]).abs() <= 2)?;
         let mut sum = rooms.checked_mul(self.room)?;
         for (monomial, coefficient) in rest.terms() {
             let counts = without(monomial, &[GRID]).and_then(|own| without(&own, unit));

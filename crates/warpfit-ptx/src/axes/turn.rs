@@ -25,10 +25,8 @@ impl Terms<'_> {
             let (mut values, mut shape) = (Vec::new(), assumed.clone());
             match graph[id].op {
                 Op::Loop => shape = shape.join(self.turns_shape(id)),
-                Op::Carried => {
-                    values.extend(graph.operands(id));
-                    shape = shape.join(self.turns_shape(graph[id].args[2]));
-                }
+                // The turns of its loop are an atom too.
+                Op::Carried => values.extend(graph.operands(id)),
                 _ => {
                     let (access, start) = (graph[id].args[0], self.stride_loop_around(id)?);
                     let key = (self.kernel.scratch(access)?, start);
