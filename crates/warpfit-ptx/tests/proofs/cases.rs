@@ -8,8 +8,18 @@ pub struct Case {
     pub body: String,
 }
 
-/// `EACH` and `AGAIN` are the two ends of a plain stride loop over `%i`.
-const WORDS: [(&str, &str); 4] = [
+/// If `%p` holds, accesses memory at [`TRAP_INDEX`], which wraps.
+pub const TRAP: &str = "mov.u32 %one, %nctaid.z; mul.lo.s32 %far, %one, 1234567890;
+    add.s32 %far, %far, %far; @%p st.global.u32 aux[%far], 0;";
+pub const TRAP_INDEX: i128 = 2 * 1_234_567_890;
+
+/// `EACH` and `AGAIN` are the two ends of a plain stride loop over `%i`, and `ROWS` and `NEXT ROW`
+/// of one by whole blocks.
+const WORDS: [(&str, &str); 8] = [
+    ("STORE WIDE", "mad.lo.s64 %at64, %x64, 4, %out64; st.global.u32 [%at64], 0;"),
+    ("STORE", "st.global.u32 out[%x], 0;"),
+    ("TRAP", TRAP),
+    ("SUM", "mov.u32 %sum, 0; EACH ld.global.u32 %x, in[%i]; add.s32 %sum, %sum, %x; AGAIN"),
     ("EACH", "mov.u32 %i, %first; setp.ge.s32 %p, %i, %n; @%p bra DONE; LOOP:"),
     ("AGAIN", "add.s32 %i, %i, %all; setp.lt.s32 %p, %i, %n; @%p bra LOOP; DONE:"),
     ("ROWS", "mov.u32 %i, %block; setp.ge.s32 %p, %i, %n; @%p bra DONE; LOOP:"),

@@ -12,7 +12,7 @@ use warpfit_execution::{Buffer, Memory, Program};
 use warpfit_ptx::Code;
 
 const HEAD: &str = "
-    .shared .b32 tile[256]; .shared .b32 spare[256];
+    .shared .b32 tile[256]; .shared .b32 spare[256]; .local .b32 depot[4];
     ld.param.u64 %out64, [out]; ld.param.u64 %aux64, [aux]; ld.param.u64 %in64, [in];
     cvta.to.global.u64 %out64, %out64; cvta.to.global.u64 %aux64, %aux64;
     cvta.to.global.u64 %in64, %in64;
@@ -21,8 +21,8 @@ const HEAD: &str = "
     mov.u32 %block, %ctaid.x; mov.u32 %blocks, %nctaid.x;
     mad.lo.s32 %first, %block, %threads, %thread; mul.lo.s32 %all, %blocks, %threads;";
 
-const PARAMETERS: &str =
-    ".param .u64 out, .param .u64 aux, .param .u64 in, .param .u32 n, .param .u32 a, .param .u32 b";
+const PARAMETERS: &str = ".param .u64 out, .param .u64 aux, .param .u64 in, .param .u32 n, \
+    .param .u32 a, .param .u32 b, .param .align 8 .b8 fields[16], .param .u64 wide";
 
 /// Instructions for one block.
 const FUEL: u64 = 60_000;
@@ -40,9 +40,29 @@ impl Launch {
         Self { grid: [blocks, 1, 1], block: [threads, 1, 1], values }
     }
 
-    /// Gives `ask` the sizes, with so many of the values stated.
+    /// From text such as `3×32 n=5 b=-1`. A block may have three extents.
+    pub fn parse(text: &str) -> Self {
+        let mut words = text.split(' ');
+        let mut extents = words.next().unwrap().split('×').map(|own| own.parse().unwrap());
+        let mut launch = Self::new(extents.next().unwrap(), 1, [0; 3]);
+        launch.block.iter_mut().zip(extents).for_each(|(own, extent)| *own = extent);
+        for (name, value) in words.map(|word| word.split_once('=').unwrap()) {
+            launch.values["nab".find(name).unwrap()] = value.parse().unwrap();
+        }
+        launch
+    }
+
+    /// The bytes of the parameters `fields` and `wide`.
+    fn packed(&self) -> [Vec<u8>; 2] {
+        let [_, a, b] = self.values;
+        [&[7, a, b, 9][..], &[a, b]].map(bytes)
+    }
+
+    /// Gives `ask` the sizes, with so many of `n`, `a` and `b` stated.
     pub fn ask<T>(&self, stated: usize, ask: impl FnOnce(Sizes) -> T) -> T {
         let values = self.values.into_iter().take(stated).map(Argument::Integer);
+        let packed = self.packed().map(|own| Argument::Bytes(own.into()));
+        let values = values.chain(packed.into_iter().filter(|_| stated == 3));
         let arguments = &Vec::from_iter([const { Argument::Other }; 3].into_iter().chain(values));
         ask(Sizes { grid: self.grid.into(), block: self.block.into(), arguments })
     }
@@ -50,6 +70,10 @@ impl Launch {
     pub fn judge(&self, indices: &dyn Indices) -> Outcome {
         self.ask(3, |sizes| indices.judge(sizes))
     }
+}
+
+fn bytes(words: &[i128]) -> Vec<u8> {
+    words.iter().flat_map(|&word| (word as u32).to_le_bytes()).collect()
 }
 
 pub fn read(body: &str) -> Reading {
@@ -67,8 +91,9 @@ impl Machine {
     pub fn run(&self, launch: Launch) -> Option<Memory> {
         let pointers = [Buffer::Out, Buffer::Aux, Buffer::In].map(|own| own.address(0));
         let pointers = pointers.map(|own| own.to_le_bytes().to_vec());
-        let values = launch.values.map(|own| (own as u32).to_le_bytes().to_vec());
-        self.0.run("k", [launch.grid, launch.block], [pointers, values].concat(), FUEL)
+        let values = launch.values.map(|own| bytes(&[own]));
+        let parameters = [&pointers[..], &values, &launch.packed()].concat();
+        self.0.run("k", [launch.grid, launch.block], parameters, FUEL)
     }
 }
 
@@ -113,7 +138,7 @@ fn with_names(line: &str, registers: &mut BTreeSet<String>) -> String {
     for part in parts {
         let end = part.find(|letter: char| !letter.is_alphanumeric()).unwrap_or(part.len());
         let (name, rest) = part.split_at(end);
-        if rest.starts_with('.') || ["laneid", "clock"].contains(&name) {
+        if rest.starts_with('.') || ["laneid", "clock", "globaltimer"].contains(&name) {
             named += &format!("%{part}");
             continue;
         }

@@ -9,6 +9,7 @@ mod kernel;
 mod random;
 mod strides;
 mod traps;
+mod wraps;
 
 use std::ops::Range;
 

@@ -14,7 +14,7 @@ fn all() -> impl Iterator<Item = Case> {
 /// Grids that differ on x alone, the first the largest.
 fn launches(whole_warps: bool) -> impl Iterator<Item = [Launch; 4]> {
     let sizes =
-        [(2, [17, 3, 1]), (4, [7, 2, 5]), (1, [80, 1, 2]), (3, [1, 4, 2]), (32, [70, 2, 3])];
+        [(2, [17, 3, 1]), (4, [7, 2, 5]), (1, [80, 1, 2]), (1, [23, 4, 2]), (32, [70, 2, 3])];
     let sizes = sizes.into_iter().filter(move |(threads, _)| threads % 32 == 0 || !whole_warps);
     sizes.map(|(threads, values)| [9, 1, 2, 3].map(|blocks| Launch::new(blocks, threads, values)))
 }
@@ -46,8 +46,9 @@ fn each_case_is_read_as_labelled_and_runs_so() {
         let (expected, reading) = (expectations[0], kernel::read(&body));
         let is_run = !expectations.contains(&"not run");
         let change = is_run.then(|| changes(&body, launches(expected == "stride by warps")).next());
+        let is_harmless = expected.starts_with("stride") || expectations.contains(&"no change");
         let is_wrong = label(&reading) != expected
-            || change.is_some_and(|change| change.is_none() != expected.starts_with("stride"));
+            || change.is_some_and(|change| change.is_none() != is_harmless);
         if is_wrong {
             eprintln!("{text}\nis read as {}, and changes: {change:?}\n", label(&reading));
         }
@@ -68,7 +69,7 @@ const KINDS: [&str; 6] = [
 
 /// The body with one word changed. A register that is read may become one that is always set.
 fn neighbour(body: &str, rng: &mut Rng) -> String {
-    let mut words = Vec::from_iter(body.split_inclusive([' ', '\n', ',', ';', '[', ']']));
+    let mut words = Vec::from_iter(body.split_inclusive([' ', '\n', ',', ';', '[', ']', '}']));
     loop {
         let at = rng.usize(2..words.len());
         let (word, end) = words[at].split_at(words[at].len() - 1);

@@ -11,31 +11,31 @@ use fastrand::Rng;
 use warpfit_core::reading::{Indices, Outcome};
 use warpfit_execution::Buffer;
 
+use crate::cases::{self, TRAP, TRAP_INDEX};
 use crate::kernel::{self, Launch, Machine};
 use crate::{random, seeds, sum_over};
 
 const NOTE: &str = "mul.wide.s32 %note64, %v, 1024; mad.wide.s32 %note64, %first, 4, %note64;
-    add.s64 %note64, %note64, %out64; st.global.u32 [%note64], 0";
-const TRAP: &str = "mov.u32 %one, %ntid.y; mul.lo.s32 %far, %one, 1234567890;
-    add.s32 %far, %far, %far; setp.eq.s32 %p99, %v, %n; @%p99 st.global.u32 aux[%far], 0";
-const TRAP_INDEX: i128 = 2 * 1_234_567_890;
+    add.s64 %note64, %note64, %out64; st.global.u32 [%note64], 0;";
 
 /// Prevents any proof, so that the witness is also asked where there is nothing to find.
 const NO_PROOF: &str = "ld.global.u32 %key, in[%thread]; add.s32 %key, %key, %key;
     ld.global.u32 %key, in[%key];";
 
 /// The safe launches and the witnesses that execution bore out.
-pub type Evidence = [usize; 2];
+type Evidence = [usize; 2];
 
 /// Each value of `%v`, with each thread that has it.
-fn values(machine: &Machine, launch: Launch) -> Option<BTreeSet<(i128, u64)>> {
+type Taken = BTreeSet<(i128, u64)>;
+
+fn values(machine: &Machine, launch: Launch) -> Option<Taken> {
     let memory = machine.run(launch)?;
     let offsets = memory.written().map(|at| at.wrapping_sub(Buffer::Out.address(0)) as i64);
     Some(offsets.map(|at| (i128::from(at >> 10), at as u64 % 1024 / 4)).collect())
 }
 
 /// The ends of what was taken, what lies just beyond them, and something between.
-fn suspects(taken: &BTreeSet<(i128, u64)>, rng: &mut Rng) -> BTreeSet<i128> {
+fn suspects(taken: &Taken, rng: &mut Rng) -> BTreeSet<i128> {
     let [low, high] = [taken.first(), taken.last()].map(|own| own.map_or(0, |own| own.0));
     let any = rng.choice(taken).map_or(0, |own| own.0);
     let suspects = [low - 1, low, any, rng.i128(low..=high), high, high + 1];
@@ -48,13 +48,18 @@ fn outcomes(indices: &dyn Indices, launch: Launch, is_taken: bool) -> Vec<Outcom
     [launch.judge(indices)].into_iter().chain(without).collect()
 }
 
-pub fn check(body: &str, launches: impl Iterator<Item = Launch>, rng: &mut Rng) -> Evidence {
+fn check(
+    body: &str,
+    launches: &[Launch],
+    mut pick: impl FnMut(&Taken) -> BTreeSet<i128>,
+) -> Evidence {
     let machine = Machine::of(&body.replace("PROBE", NOTE));
-    let indices = kernel::read(&body.replace("PROBE", TRAP)).indices.unwrap();
+    let trap = format!("setp.eq.s32 %p99, %v, %n; {}", TRAP.replace("%p", "%p99"));
+    let indices = kernel::read(&body.replace("PROBE", &trap)).indices.unwrap();
     let [mut safe, mut witnesses] = [0; 2];
-    for mut launch in launches {
+    for mut launch in launches.iter().copied() {
         let Some(taken) = values(&machine, launch) else { continue };
-        for value in suspects(&taken, rng) {
+        for value in pick(&taken) {
             launch.values[0] = value;
             let is_taken = taken.iter().any(|own| own.0 == value);
             for outcome in outcomes(&*indices, launch, is_taken) {
@@ -76,6 +81,22 @@ pub fn check(body: &str, launches: impl Iterator<Item = Launch>, rng: &mut Rng) 
     [safe, witnesses]
 }
 
+#[test]
+fn the_listed_bodies_are_followed_rightly() {
+    let evidence = sum_over(cases::of(include_str!("traps.txt")), |case| {
+        let launches = Vec::from_iter(case.expectations.iter().map(|line| Launch::parse(line)));
+        let around_the_ends = |taken: &Taken| {
+            let values = Vec::from_iter(BTreeSet::from_iter(taken.iter().map(|own| own.0)));
+            assert!(!values.is_empty(), "{}", case.text);
+            let ends = values.iter().take(3).chain(values.iter().rev().take(3));
+            ends.flat_map(|own| [own - 1, *own, own + 1]).collect()
+        };
+        let [safe, witnesses] = check(&case.body, &launches, around_the_ends);
+        [safe, witnesses + check(&(case.body.clone() + NO_PROOF), &launches, around_the_ends)[1]]
+    });
+    assert!(evidence[0] >= 275 && evidence[1] >= 1020, "{evidence:?}");
+}
+
 fn launch(rng: &mut Rng, is_wild: bool) -> Launch {
     let values = [(); 3].map(|()| match rng.u8(..4) {
         0 | 1 if is_wild => rng.choice(random::LARGE).unwrap().into(),
@@ -91,7 +112,7 @@ fn check_random(count: u64, is_wild: bool, ending: &str, least: Evidence) {
         let mut rng = Rng::with_seed(seed);
         let body = random::body(&mut rng, is_wild) + ending;
         let launches = [(); 2].map(|()| launch(&mut rng, is_wild));
-        check(&body, launches.into_iter(), &mut rng)
+        check(&body, &launches, |taken| suspects(taken, &mut rng))
     });
     let least = least.map(|own| own * seeds(count).count() / 100);
     assert!(evidence[0] >= least[0] && evidence[1] >= least[1], "{evidence:?} of {least:?}");
