@@ -3,8 +3,6 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{panic, thread};
 
-/// A thread must have this many items to be worth starting.
-const ITEMS_PER_THREAD: usize = 16;
 /// As much as a main thread has, so that it does not matter which one gets a kernel.
 const STACK_BYTES: usize = 8 << 20;
 
@@ -19,8 +17,7 @@ pub fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync)
     let mut results = thread::scope(|scope| {
         let start =
             |_| thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, share).ok();
-        let others: Vec<_> =
-            (1..cores.min(items.len() / ITEMS_PER_THREAD)).filter_map(start).collect();
+        let others: Vec<_> = (1..cores.min(items.len())).filter_map(start).collect();
         let mut results = share();
         for other in others {
             results.extend(other.join().unwrap_or_else(|cause| panic::resume_unwind(cause)));

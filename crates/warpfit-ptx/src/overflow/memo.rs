@@ -2,7 +2,7 @@
 
 use std::sync::{PoisonError, RwLock};
 
-use warpfit_core::reading::{Outcome, Sizes};
+use warpfit_core::reading::{Indices, Outcome, Sizes};
 use warpfit_core::{Axis, Dim3};
 
 use super::fuel::Fuel;
@@ -51,7 +51,7 @@ impl Overflow {
     pub(super) fn learn(&self, sizes: Sizes) -> Outcome {
         let launch = self.launch(sizes);
         let fuel = &Fuel::new(2 * Fuel::FOR_AN_ENGINE);
-        let outcome = self.decide(&launch, &Fuel::new(0));
+        let outcome = self.judge(sizes);
         let entries = self.memo.0.read().unwrap_or_else(PoisonError::into_inner);
         let last = entries
             .iter()

@@ -7,6 +7,7 @@
 //!   wherever an access depends on it. The hardware then does the same.
 //! - The witness runs single threads both ways, and compares their accesses.
 
+mod answers;
 mod atoms;
 mod eliminate;
 mod form;
@@ -33,6 +34,7 @@ use warpfit_core::{Axis, Dim3};
 
 use crate::graph::Graph;
 use crate::source::Sources;
+use answers::Answers;
 use fuel::Fuel;
 use memo::Memo;
 use program::Program;
@@ -43,10 +45,13 @@ pub(crate) struct Overflow {
     program: Program,
     sources: Arc<Sources>,
     memo: Memo,
+    outcomes: Answers<Launch, Outcome>,
+    safe_sizes: Answers<Launch, Option<SafeSize>>,
+    headrooms: Answers<(Launch, Axis), Option<u64>>,
 }
 
 /// One launch.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 struct Launch {
     grid: Dim3,
     block: Dim3,
@@ -74,7 +79,14 @@ impl Launch {
 
 impl Overflow {
     pub fn of(graph: &Graph, sources: Arc<Sources>) -> Self {
-        Self { program: Program::of(graph), sources, memo: Memo::default() }
+        Self {
+            program: Program::of(graph),
+            sources,
+            memo: Memo::default(),
+            outcomes: Answers::default(),
+            safe_sizes: Answers::default(),
+            headrooms: Answers::default(),
+        }
     }
 
     fn launch(&self, Sizes { grid, block, arguments }: Sizes) -> Launch {
@@ -113,7 +125,7 @@ impl Indices for Overflow {
     }
 
     fn judge(&self, launch: Sizes<'_>) -> Outcome {
-        self.decide(&self.launch(launch), &Fuel::new(0))
+        self.outcomes.to(self.launch(launch), |launch| self.decide(launch, &Fuel::new(0)))
     }
 
     fn judge_often(&self, launch: Sizes<'_>) -> Outcome {
@@ -121,11 +133,13 @@ impl Indices for Overflow {
     }
 
     fn safe_size(&self, launch: Sizes<'_>) -> Option<SafeSize> {
-        self.largest_below(&self.launch(launch), &Fuel::new(Fuel::FOR_A_SEARCH))
+        let fuel = &Fuel::new(Fuel::FOR_A_SEARCH);
+        self.safe_sizes.to(self.launch(launch), |launch| self.largest_below(launch, fuel))
     }
 
     fn most_blocks(&self, launch: Sizes<'_>, axis: Axis) -> Option<u64> {
-        self.headroom(&self.launch(launch), axis, &Fuel::new(Fuel::FOR_A_SEARCH))
+        let fuel = &Fuel::new(Fuel::FOR_A_SEARCH);
+        self.headrooms.to((self.launch(launch), axis), |(own, _)| self.headroom(own, axis, fuel))
     }
 }
 
