@@ -34,6 +34,7 @@ Examples:
   warpfit port trace.json --to mi300x
   warpfit watch --also mi300x -- python train.py
   warpfit devices h100
+  python -m warpfit run --dry mi300x -m pytest tests/   (Triton, with no GPU)
 
 Exit status: 0 nothing fails (a repair included); 1 something fails;
 2 bad usage or unreadable input; 3 nothing could be judged."
@@ -100,6 +101,11 @@ fn main() -> ExitCode {
     let mut out = Output::new();
     let result = match Command::try_parse() {
         Ok(command) => run(command, &mut out),
+        Err(_) if std::env::args_os().nth(1).is_some_and(|word| word == "run") => {
+            Err(anyhow::anyhow!(
+                "`run` starts a Python program, so it is `python -m warpfit run`, from the wheel"
+            ))
+        }
         Err(error) if error.use_stderr() => error.exit(),
         // The help or the version. clap's own printing would take a full disk for success.
         Err(text) => {

@@ -57,6 +57,12 @@ fn a_device_file_raises_sm_107_to_its_oversized_mode() {
 }
 
 #[test]
+fn a_dry_run_that_is_asked_of_the_command_is_pointed_to_python() {
+    let (status, said) = run("run --dry mi300x train.py", &[]);
+    assert!(status == 2 && said.contains("`python -m warpfit run`"), "{said}");
+}
+
+#[test]
 fn names_stay_text() {
     let mut device: Value = serde_json::from_str(include_str!("stored/device-v1.json")).unwrap();
     device["name"] = FORGED.into();

@@ -141,3 +141,8 @@ def test_a_newer_triton_is_accepted_only_while_it_goes_through_the_hooks(monkeyp
     monkeypatch.setattr(triton.runtime.JITFunction, "run", lambda self: self.launch_natively())
     with pytest.raises(warpfit.UnsupportedTriton, match="does not know"):
         warpfit.portable(kernels.scale())
+
+
+def test_a_subcommand_of_the_command_is_pointed_there(python):
+    done = python("-m", "warpfit", "watch", "--", "true")
+    assert done.returncode == 2 and "`warpfit watch`" in done.stderr

@@ -47,6 +47,10 @@ def _parser() -> argparse.ArgumentParser:
 def main() -> None:
     """Exits with 2 if the program could not be started."""
     parser = _parser()
+    if sys.argv[1:2] in (["check"], ["plan"], ["port"], ["watch"], ["inspect"], ["devices"]):
+        parser.exit(
+            2, f"warpfit: that is the command `warpfit {sys.argv[1]}`, with no `python -m`\n"
+        )
     options = parser.parse_args()
     program = options.program[0]
     for flag in [*FLAGS, "all"] if options.dry is None else ():
