@@ -2,8 +2,12 @@
 
 import json
 import textwrap
+from pathlib import Path
 
 import pytest
+
+import warpfit
+from warpfit._dry.unreached import Reach, unreached
 
 PRELUDE = """
 import os, sys, kernels
@@ -163,3 +167,15 @@ def test_the_plugin_does_nothing_unasked_and_passes_nothing_unchecked(python, tm
     assert python("-m", "pytest", "--warpfit=mi300x").returncode == 3
     done = python("-m", "pytest", "--warpfit=mi3000")
     assert done.returncode == 4 and "unknown device" in done.stderr
+
+
+def test_warpfit_in_the_working_folder_is_not_taken_for_the_program():
+    folder = str(Path(warpfit.__file__).parent)
+    missed = unreached(folder, Reach([], [], [], []), lambda name: False, lambda warps: False)
+    assert missed == {"never_launched": [], "not_reached": []}
+
+
+def test_a_suite_whose_warnings_are_errors_runs(run, tmp_path):
+    (tmp_path / "test_it.py").write_text(f"{PRELUDE}\ndef test_it(): launch(4)")
+    done = run("--dry", "mi300x", "-m", "pytest", "-W", "error::pytest.PytestWarning")
+    assert (done.returncode, "1 passed in" in done.stdout) == (0, True), done.stdout + done.stderr

@@ -64,6 +64,24 @@ def test_code_that_has_been_ported_takes_its_branch():
     assert verdict() == "fails" or torch.version.hip
 
 
+def test_a_choice_of_device_stands_for_that_device(results):
+    for tensor, index in [(torch.ones(1, device="cuda:1"), 1), (torch.ones(1), 0)]:
+        with torch.cuda.device(torch.cuda.device_of(tensor)):
+            assert torch.cuda.current_device() == index
+    assert (torch.cuda.current_device(), torch.cuda.device("cuda:1").idx) == (0, 1)
+
+
+def test_a_gpus_generator_has_the_seed_and_offset_that_dropout_kernels_take(results):
+    for generator in (torch.cuda.default_generators[0], torch.Generator("cuda")):
+        state = generator.manual_seed(7).get_state()
+        seed, offset = state.view(torch.int64)
+        offset += 12
+        generator.set_state(state)
+        assert (int(seed), generator.get_offset(), generator.device) == (7, 12, GPU)
+        assert torch.rand(3, device="cuda", generator=generator).is_cuda
+    assert torch.Generator().device.type == "cpu"
+
+
 def saved_and_loaded(tensor):
     file = io.BytesIO()
     torch.save(tensor, file)

@@ -3,6 +3,8 @@
 >>> import warpfit
 >>> warpfit.plan(device="mi300x", grid=4096, num_warps=32).num_warps
 16
+
+PYTEST_DONT_REWRITE: `run -m pytest` imports this package before pytest can, which would warn.
 """
 
 from ._cpp import get_include, get_library

@@ -12,6 +12,8 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+_OURS = Path(__file__).resolve().parents[1]
+
 
 class Kernel(NamedTuple):
     name: str
@@ -124,9 +126,8 @@ def _files(
 
     def is_programs(file: str) -> bool:
         path = Path(_real(file))
-        return path.is_relative_to(project) and not {"site-packages", "dist-packages"} & {
-            *path.parts
-        }
+        is_installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+        return path.is_relative_to(project) and not (is_installed or path.is_relative_to(_OURS))
 
     modules = [getattr(own, "__dict__", {}).get("__file__") for own in list(sys.modules.values())]
     yield from (own for own in modules if isinstance(own, str) and is_programs(own))

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import os
+import struct
 import threading
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import Any
 
@@ -26,8 +25,9 @@ _DO_NOTHING = (
     "set_rng_state_all set_sync_debug_mode synchronize"
 ).split()
 _ARE_ZERO = (
-    "get_sync_debug_mode initial_seed max_memory_allocated max_memory_reserved memory_allocated "
-    "memory_reserved"
+    "current_blas_handle device_memory_used get_sync_debug_mode initial_seed max_memory_allocated "
+    "max_memory_reserved memory_allocated memory_reserved memory_usage power_draw temperature "
+    "utilization"
 ).split()
 
 
@@ -58,6 +58,7 @@ class Stream:
     wait_event = wait_stream = synchronize = __exit__ = nothing
     query = _always(True)
     is_capturing = _always(False)
+    priority_range = staticmethod(_always((0, -1)))
 
     def __init__(self, *args: object, **kwargs: object) -> None:
         self.device = torch.device("cuda", torch.cuda.current_device())
@@ -68,6 +69,41 @@ class Stream:
 
     def record_event(self, event: Event | None = None) -> Event:
         return event or Event()
+
+
+class Generator(torch.Generator):
+    """It draws as the CPU's does, but has a GPU's state: a seed and an offset for kernels."""
+
+    _index = _offset = 0
+
+    @classmethod
+    def on(cls, index: int) -> Generator:
+        generator = cls("cpu")
+        generator._index = index
+        return generator
+
+    @property
+    def device(self) -> Any:
+        return torch.device("cuda", self._index)
+
+    def get_offset(self) -> int:
+        return self._offset
+
+    def set_offset(self, offset: int) -> Generator:
+        self._offset = offset
+        return self
+
+    def manual_seed(self, seed: int) -> Generator:
+        super().manual_seed(seed)
+        return self.set_offset(0)
+
+    def get_state(self) -> Any:
+        state = struct.pack("QQ", self.initial_seed(), self._offset)
+        return torch.tensor(list(state), dtype=torch.uint8, device="cpu")
+
+    def set_state(self, new_state: Any) -> Generator:
+        seed, offset = struct.unpack("QQ", bytes(new_state.tolist()))
+        return self.manual_seed(seed).set_offset(offset)
 
 
 class Graph:
@@ -102,9 +138,14 @@ class Gpus(threading.local):
     def current(self) -> int:
         return self.index
 
+    def index_of(self, device: Any) -> int:
+        """It is negative for what is no GPU."""
+        device = getattr(device, "idx", device)
+        place = self.index if device is None else place_of(device, self.index)
+        return HOST if place is None else place
+
     def choose(self, device: Any) -> None:
-        place = None if device is None else place_of(device, self.index)
-        if place is not None and place > HOST:
+        if (place := self.index_of(device)) > HOST:
             self.index = place
 
 
@@ -116,20 +157,21 @@ def stand_ins(device: Device, gpus: Gpus) -> dict[str, Any]:
     is_amd = device.arch.startswith("gfx")
 
     class Chosen:
+        """As PyTorch's, it can itself stand for a device."""
+
         def __init__(self, device: Any) -> None:
-            self._device = device
+            self.idx = gpus.index_of(device)
 
         def __enter__(self) -> None:
             self._outer = gpus.index
-            gpus.choose(self._device)
+            gpus.choose(self.idx)
 
         def __exit__(self, *raised: object) -> None:
             gpus.index = self._outer
 
-    @contextmanager
-    def device_of(tensor: Any) -> Iterator[None]:
-        with Chosen(tensor.device):
-            yield
+    class ChosenByTensor(Chosen):
+        def __init__(self, tensor: Any) -> None:
+            super().__init__(tensor.device)
 
     def stream(device: object = None) -> Stream:
         return streams[gpus.index]
@@ -140,8 +182,10 @@ def stand_ins(device: Device, gpus: Gpus) -> dict[str, Any]:
         **dict.fromkeys(
             ["is_available", "is_initialized", "can_device_access_peer"], _always(True)
         ),
-        **dict.fromkeys(["current_device", "current_device_index"], gpus.current),
-        **dict.fromkeys(["set_device", "set_device_index"], gpus.choose),
+        **dict.fromkeys(
+            ["current_device", "current_device_idx", "current_device_index"], gpus.current
+        ),
+        **dict.fromkeys(["set_device", "set_device_idx", "set_device_index"], gpus.choose),
         **dict.fromkeys(["device", "device_index"], Chosen),
         **dict.fromkeys(["current_stream", "default_stream"], stream),
         **dict.fromkeys(["Stream", "ExternalStream"], Stream),
@@ -151,13 +195,14 @@ def stand_ins(device: Device, gpus: Gpus) -> dict[str, Any]:
         "CUDAGraph": Graph,
         "Event": Event,
         "current_accelerator": _always(torch.device("cuda")),
-        "default_generators": tuple(torch.Generator() for _ in range(count)),
+        "default_generators": tuple(Generator.on(index) for index in range(count)),
         "device_count": _always(count),
-        "device_of": device_of,
+        "device_of": ChosenByTensor,
         "get_arch_list": _always([device.arch]),
         "get_device_capability": _always((properties.major, properties.minor)),
         "get_device_name": _always(device.name),
         "get_device_properties": _always(properties),
+        "get_per_process_memory_fraction": _always(1.0),
         "get_rng_state": lambda device=None: torch.zeros(16, dtype=torch.uint8, device="cpu"),
         "get_rng_state_all": lambda: [torch.cuda.get_rng_state()] * count,
         "graph_pool_handle": _always((0, 0)),
@@ -190,6 +235,9 @@ def _properties(device: Device) -> SimpleNamespace:
         L2_cache_size=4 * 2**20,
         is_integrated=0,
         is_multi_gpu_board=0,
+        pci_bus_id=0,
+        pci_device_id=0,
+        pci_domain_id=0,
         uuid="00000000-0000-0000-0000-000000000000",
     )
     return properties

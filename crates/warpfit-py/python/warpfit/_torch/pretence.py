@@ -99,6 +99,7 @@ def _replace_devices(device: Device, gpus: cuda.Gpus, replace: Replace) -> None:
     replace(torch, "Event", cuda.Event)
     replace(torch.backends.cuda, "is_built", lambda: True)
     replace(torch._C, "_get_accelerator", lambda check=False: torch.device("cuda"))
+    replace(torch._C, "_cuda_getDevice", gpus.current)
     replace(torch._C, "_cuda_getCurrentRawStream", lambda index: 0)
 
 
@@ -111,7 +112,8 @@ def _replace_neighbours(gpus: cuda.Gpus, replace: Replace) -> None:
             return isinstance(value, real)
 
     def generator(cls: type, device: Any = "cpu") -> Any:
-        return real("cpu" if place_of(device, 0) is not None else device)
+        index = gpus.index_of(device)
+        return real(device) if index == HOST else cuda.Generator.on(index)
 
     replace(torch, "Generator", AnyGenerator("Generator", (real,), {"__new__": generator}))
 
