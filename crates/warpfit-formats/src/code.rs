@@ -153,8 +153,8 @@ impl SourceFiles {
     }
 }
 
-/// The PTX may name anything, such as a pipe that never ends.
-fn read_source(path: &Path) -> Option<String> {
+/// The text of a source file. PTX or a record may name anything, such as a pipe that never ends.
+pub fn read_source(path: &Path) -> Option<String> {
     let size = fs::metadata(path).ok().filter(fs::Metadata::is_file)?.len();
     let file = (1..=limits::MAX_SOURCE_BYTES).contains(&size).then(|| fs::File::open(path))?;
     let mut bytes = Vec::new();

@@ -4,12 +4,29 @@ use warpfit_core::reading::Place;
 use warpfit_core::{Device, Grouped, Rule, Violation, Warning};
 use warpfit_formats::triton::Metadata;
 
-use crate::assessment::Finding;
+use crate::assessment::{Assessment, Finding};
 use crate::evidence::TritonEntry;
 use crate::owner::Owner;
 
-/// The core's help is the repair, apart from what only Triton's users can act on.
-pub fn finding(violation: Violation, is_triton: bool, launches: u64, source: &str) -> Finding {
+/// The core's help, unless the user cannot act on that.
+pub fn help(violation: &Violation, owner: Owner, is_triton: bool) -> String {
+    match violation.rule() {
+        Rule::Cluster if is_triton => "num_ctas = 1 fits".to_owned(),
+        rule if rule.limits_grid() && owner != Owner::Yours => {
+            let parts = violation.requested().div_ceil(violation.limit().max(1));
+            format!(
+                "the {} makes this launch, so give it less at a time: split the batch, or whichever \
+                 size this grid follows, into {} or more calls",
+                owner.name(),
+                Grouped(parts)
+            )
+        }
+        _ => violation.help().to_owned(),
+    }
+}
+
+pub fn finding(violation: Violation, kernel: &Assessment, launches: u64, source: &str) -> Finding {
+    let is_triton = kernel.triton;
     let rule = violation.rule();
     let is_launch_only = matches!(
         rule,
@@ -21,10 +38,7 @@ pub fn finding(violation: Violation, is_triton: bool, launches: u64, source: &st
             | Rule::Coverage
     );
     Finding {
-        repair: match rule {
-            Rule::Cluster if is_triton => "num_ctas = 1 fits".to_owned(),
-            _ => violation.help().to_owned(),
-        },
+        repair: help(&violation, kernel.owner, is_triton),
         needs_recompile: !rule.limits_grid() && (is_triton || !is_launch_only),
         needs_stride: rule.limits_grid(),
         launches,

@@ -1,11 +1,11 @@
 //! The report of a watched program, which is judged on several devices at once.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
 
 use warpfit_core::Rule;
 
-use crate::assessment::{Assessment, Verdict};
+use crate::assessment::{Assessment, Finding, Verdict};
 use crate::judge::push_new;
 use crate::names::printable;
 use crate::report::{Report, counted};
@@ -13,6 +13,37 @@ use crate::style::{ERROR, HEADING, WARNING};
 
 /// How many failing kernels a summary lists, and how many undecided ones.
 const FAILURES: usize = 10;
+/// Headroom that is worth no line.
+const FAR: f64 = 1000.0;
+
+/// `a, b, c and 2 more`.
+pub fn some_of<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    let mut names = names.into_iter();
+    let first = Vec::from_iter(names.by_ref().take(3)).join(", ");
+    match names.count() {
+        0 => first,
+        more => format!("{first} and {}", counted(more, "more", "more")),
+    }
+}
+
+/// A line for each reason, with the kernels that have it.
+fn write_grouped<'a>(
+    out: &mut dyn Write,
+    label: &str,
+    kernels: impl Iterator<Item = (&'a Assessment, String)>,
+) -> io::Result<()> {
+    let mut groups: Vec<(String, Vec<&str>)> = Vec::new();
+    for (kernel, reason) in kernels {
+        match groups.iter_mut().find(|(own, _)| *own == reason) {
+            Some((_, names)) => names.push(&kernel.short_name),
+            None => groups.push((reason, vec![&kernel.short_name])),
+        }
+    }
+    groups.into_iter().take(FAILURES).try_for_each(|(reason, names)| {
+        let (names, reason) = (some_of(names), printable(&reason));
+        writeln!(out, "    {WARNING}{label}{WARNING:#} {names}: {reason}")
+    })
+}
 
 impl Report {
     /// One report from those of the `live` GPUs, which share the launches among them, and those of
@@ -71,35 +102,23 @@ impl Report {
                 kernel.short_name,
                 kernel.caption()
             )?;
-            let mut lines = Vec::new();
-            for finding in Assessment::distinct(&kernel.violations) {
-                push_new(
-                    &mut lines,
-                    format!("{} at {}", finding.violation.rule(), finding.place()),
-                );
-            }
-            lines.iter().try_for_each(|line| writeln!(out, "      {line}"))?;
-            kernel
-                .notes
-                .iter()
-                .chain(&kernel.undecided)
-                .try_for_each(|note| writeln!(out, "      {}", printable(note)))?;
+            kernel.failures().iter().try_for_each(|line| writeln!(out, "      {line}"))?;
         }
         if let more @ 1.. = self.count(Verdict::Fails).saturating_sub(FAILURES) {
             writeln!(out, "    … and {}", counted(more, "more", "more"))?;
         }
-        for kernel in self.with(Verdict::Unknown).take(FAILURES) {
+        let unknown = self.with(Verdict::Unknown).map(|kernel| {
             let forecasts = kernel.forecasts.iter().map(|own| own.violation.as_forecast().message);
-            let reason = forecasts.chain(kernel.undecided.clone()).next().unwrap_or_default();
-            writeln!(
-                out,
-                "    {WARNING}unknown{WARNING:#} {}: {}",
-                kernel.short_name,
-                printable(&reason)
-            )?;
-        }
+            (kernel, forecasts.chain(kernel.undecided.clone()).next().unwrap_or_default())
+        });
+        write_grouped(out, "unknown", unknown)?;
+        let rules = self.alarming().map(|kernel| {
+            let rules = BTreeSet::from_iter(kernel.alarms().map(|own| own.rule.name()));
+            (kernel, Vec::from_iter(rules).join(", "))
+        });
+        write_grouped(out, "warning", rules)?;
         let fitting = self.with(Verdict::Fits).filter_map(|own| Some((own, own.headroom?)));
-        let growing = fitting.filter(|(_, nearest)| !nearest.looks_clamped());
+        let growing = fitting.filter(|(_, own)| !own.looks_clamped() && own.multiple < FAR);
         if let Some((kernel, nearest)) =
             growing.min_by(|a, b| a.1.multiple.total_cmp(&b.1.multiple))
         {
@@ -116,6 +135,30 @@ impl Report {
 }
 
 impl Assessment {
+    /// Each rule and site in a line, then the notes. A note of a refusal has its site already.
+    fn failures(&self) -> Vec<String> {
+        let (mut lines, mut notes) = (Vec::new(), Vec::from_iter(&self.notes));
+        let first = self.violations.first().map(|own| own.violation.device());
+        for finding in Self::distinct(&self.violations) {
+            let (rule, site) = (finding.violation.rule(), format!(" at {},", finding.source));
+            let is_repeated = |own: &Finding| {
+                Some(own.violation.device()) == first
+                    && (own.violation.rule(), &own.source) == (rule, &finding.source)
+            };
+            if Some(finding.violation.device()) != first && self.violations.iter().any(is_repeated)
+            {
+                continue;
+            }
+            let refusal = notes.iter().position(|note| note.contains(&site));
+            let line = match refusal.map(|at| notes.remove(at)) {
+                Some(refusal) => format!("{rule}: {}", printable(refusal)),
+                None => format!("{rule} at {}", finding.place()),
+            };
+            push_new(&mut lines, line);
+        }
+        lines.into_iter().chain(notes.into_iter().map(|note| printable(note))).collect()
+    }
+
     fn absorb(&mut self, other: Self, has_other_launches: bool) {
         if has_other_launches {
             self.launches += other.launches;

@@ -81,6 +81,11 @@ impl Code {
         self.kernels.iter().map(String::as_str)
     }
 
+    /// The source files that it names, other than those of toolkits and libraries.
+    pub fn source_files(&self) -> Vec<&str> {
+        self.sources.own_files()
+    }
+
     /// Reads the entry point `name`, if there is one. Code that is damaged or too large gives a
     /// reading that knows nothing, and says why.
     pub fn read(&self, name: &str) -> Option<Reading> {

@@ -68,6 +68,13 @@ impl Sources {
         sites
     }
 
+    /// The user's own files, in the order of their numbers.
+    pub fn own_files(&self) -> Vec<&str> {
+        let mut files = Vec::from_iter(self.names.iter().filter(|(_, own)| own.1 == Author::User));
+        files.sort_unstable();
+        files.into_iter().map(|(_, (name, _))| name.as_str()).collect()
+    }
+
     pub fn name(&self, site: Site) -> Option<&str> {
         self.names.get(&site.file).filter(|_| site.line != 0).map(|(name, _)| name.as_str())
     }

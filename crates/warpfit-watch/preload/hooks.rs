@@ -83,6 +83,9 @@ hooks! {
     __cudaPopCallConfiguration | __hipPopCallConfiguration => launch::chevrons;
     cudaGetLastError | cudaPeekAtLastError | hipGetLastError | hipPeekAtLastError | hipExtGetLastError
         => launch::last_error;
+    cuCtxSynchronize | cuCtxSynchronize_v2 | cuStreamSynchronize | cuStreamSynchronize_ptsz
+    | cuEventSynchronize | cuMemcpyDtoH | cuMemcpyDtoH_v2 | cuMemcpyDtoH_v2_ptds
+    | cuMemcpyDtoHAsync | cuMemcpyDtoHAsync_v2 | cuMemcpyDtoHAsync_v2_ptsz => launch::wait;
     cuModuleLoadData | cuModuleLoadDataEx | cuModuleLoadFatBinary | cuLibraryLoadData
     | hipModuleLoadData | hipModuleLoadDataEx => images::load;
     cuModuleLoad | cuLibraryLoadFromFile | hipModuleLoad => images::load_file;

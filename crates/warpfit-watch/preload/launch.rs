@@ -204,6 +204,24 @@ pub unsafe fn graph(call: &Call) -> u32 {
     status
 }
 
+/// A kernel runs after its launch has returned, so its fault shows in a call that waits for it.
+pub unsafe fn wait(call: &Call) -> u32 {
+    let status = call.forward();
+    if wire::fault_name(status.into()).is_some() {
+        guarded(|| {
+            let is_news = {
+                let mut state = state::lock();
+                state.link.is_some() && !std::mem::replace(&mut state.has_faulted, true)
+            };
+            if is_news {
+                let fault = wire::Fault { status: status.into(), site: site::here() };
+                state::lock().tell(&Request::Fault(fault));
+            }
+        });
+    }
+    status
+}
+
 /// A compiler calls this just before the launch that it makes of `<<<>>>`.
 pub unsafe fn chevrons(call: &Call) -> u32 {
     let status = call.forward();

@@ -52,6 +52,8 @@ pub struct State {
     /// The ring's epoch when the zones were given.
     pub epoch: u64,
     unjudged: Vec<usize>,
+    /// Whether the command knows that a kernel has faulted. Every later call fails too.
+    pub has_faulted: bool,
 }
 
 static STATE: Mutex<State> = Mutex::new(State {
@@ -62,6 +64,7 @@ static STATE: Mutex<State> = Mutex::new(State {
     images: Images::new(),
     epoch: 0,
     unjudged: Vec::new(),
+    has_faulted: false,
 });
 
 #[inline]
@@ -132,7 +135,7 @@ impl State {
     }
 
     fn disconnect(&mut self) {
-        (self.link, self.epoch) = (None, 0);
+        (self.link, self.epoch, self.has_faulted) = (None, 0, false);
         self.functions.clear();
         self.free_ids.clear();
     }

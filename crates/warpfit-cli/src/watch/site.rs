@@ -34,6 +34,18 @@ const NOT_YOURS: [&str; 5] = [
     "/torch_compile_cache/",
 ];
 
+/// Python files that only pass a Triton launch on.
+const PYTHON_PLUMBING: [&str; 4] =
+    ["-packages/triton/", "-packages/torch/", "/triton/runtime/", "/warpfit/_"];
+
+/// Who wrote a kernel's launch, which decides what more a site names than the program's own line.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Author {
+    YouInTriton,
+    YouInNativeCode,
+    Other,
+}
+
 const REMEMBERED: usize = 4096;
 
 /// What the native calls show.
@@ -54,14 +66,14 @@ pub struct Sites {
 }
 
 impl Sites {
-    /// `model.py:88, in attention`. Python's line comes first, and an extension's after it.
-    pub fn name(&mut self, site: &Site, kernel: &Name, is_native_yours: bool) -> Option<String> {
-        let python = python_line(&site.python);
+    /// `model.py:88, in attention`. Python's line comes first, and an extension's or a package's after it.
+    pub fn name(&mut self, site: &Site, kernel: &Name, author: Author) -> Option<String> {
+        let python = python_line(&site.python, author);
         let is_packaged = |frame: &Frame| {
             NOT_YOURS.iter().any(|part| symbols::path(frame).to_string_lossy().contains(part))
         };
-        let is_native_yours =
-            is_native_yours && caller::caller(&site.frames).is_some_and(|own| !is_packaged(own));
+        let is_native_yours = author == Author::YouInNativeCode
+            && caller::caller(&site.frames).is_some_and(|own| !is_packaged(own));
         let native =
             (python.is_none() || is_native_yours).then(|| self.native(&site.frames, kernel));
         match (python, native.unwrap_or_default()) {
@@ -151,8 +163,9 @@ fn shorten(file: &str) -> String {
     inside.map_or(file.to_owned(), |path| path.display().to_string())
 }
 
-/// The innermost line that is the user's own, or else the innermost.
-fn python_line(traceback: &str) -> Option<String> {
+/// The innermost line that is the user's own, or else the innermost. A package's line that launches
+/// a Triton kernel is named too, since that is the one to change.
+fn python_line(traceback: &str, author: Author) -> Option<String> {
     let calls = traceback.lines().filter_map(|line| {
         let (file, rest) = line.strip_prefix("  File \"")?.rsplit_once("\", line ")?;
         Some((file, rest.split_once(" in ")?))
@@ -161,10 +174,18 @@ fn python_line(traceback: &str) -> Option<String> {
         let is_generated = file.starts_with('<') && !matches!(file, "<string>" | "<stdin>");
         !is_generated && !NOT_YOURS.iter().any(|part| file.contains(part))
     };
-    // A named file says more than `<string>`, which may also be generated.
-    let best = calls.min_by_key(|(file, _)| (!is_yours(file), file.starts_with('<')));
-    best.map(|(file, (line, function))| {
+    let describe = |(file, (line, function)): (&str, (&str, &str))| {
         format!("{}:{line}, in {}", shorten(&unescape(file)), unescape(function))
+    };
+    let is_plumbing = |file: &str| PYTHON_PLUMBING.iter().any(|part| file.contains(part));
+    let launch = calls.clone().find(|(file, _)| !is_plumbing(file));
+    let launch =
+        launch.filter(|(file, _)| author == Author::YouInTriton && file.contains("-packages/"));
+    // A named file says more than `<string>`, which may also be generated.
+    let best = calls.min_by_key(|(file, _)| (!is_yours(file), file.starts_with('<')))?;
+    Some(match launch.map(describe) {
+        Some(launch) if is_yours(best.0) => format!("{} ({launch})", describe(best)),
+        launch => launch.unwrap_or_else(|| describe(best)),
     })
 }
 
@@ -187,7 +208,24 @@ fn unescape(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::python_line;
+    use super::Author;
+
+    fn python_line(traceback: &str) -> Option<String> {
+        super::python_line(traceback, Author::Other)
+    }
+
+    #[test]
+    fn a_packages_triton_launch_is_named_too_and_alone_on_autograds_thread() {
+        let backward =
+            "  File \"/v/site-packages/triton/backends/nvidia/driver.py\", line 713 in __call__
+  File \"/v/site-packages/ops/norm.py\", line 40 in run
+  File \"/v/site-packages/torch/autograd/function.py\", line 311 in apply\n";
+        let forward = format!("{backward}  File \"/m/train.py\", line 9 in step");
+        let [backward, forward] =
+            [backward, &forward].map(|own| super::python_line(own, Author::YouInTriton).unwrap());
+        assert_eq!(backward, "/v/site-packages/ops/norm.py:40, in run");
+        assert_eq!(forward, format!("/m/train.py:9, in step ({backward})"));
+    }
 
     #[test]
     fn the_line_is_the_users_own_below_packages_and_generated_code() {

@@ -8,8 +8,10 @@ use warpfit::{
     BlockRule, Contract, Crossing, Device, Dim3, Facts, Kernel, LaunchPlanner, Report, Request,
     RequiredBlock, Rule, Vendor,
 };
-use warpfit_port::{Name, Owner};
+use warpfit_port::{Name, Owner, ported};
 use warpfit_watch::wire::{flag, word};
+
+use super::site::Author;
 
 pub struct Subject {
     pub name: Name,
@@ -71,6 +73,14 @@ impl Subject {
 
     pub fn is_triton(&self) -> bool {
         self.kernel.contract().triton
+    }
+
+    pub fn author(&self) -> Author {
+        match (self.owner, self.is_triton()) {
+            (Owner::Yours, true) => Author::YouInTriton,
+            (Owner::Yours, false) => Author::YouInNativeCode,
+            _ => Author::Other,
+        }
     }
 
     fn indices(&self) -> Option<&dyn Indices> {
@@ -152,6 +162,12 @@ impl Subject {
     fn crossing<'a>(&self, target: &'a LaunchPlanner) -> Crossing<'a> {
         Crossing::new(Some(self.device().arch()), target.device())
             .retuned(self.owner == Owner::Framework)
+    }
+
+    /// Whether its warps are too many for the target at `place`, on which the program may differ.
+    pub fn may_be_ported(&self, place: usize, report: &Report) -> bool {
+        let target = &self.targets[place];
+        self.is_triton() && ported::may_be_ported(self.crossing(target), target.device(), report)
     }
 
     /// The report on each target, in words. This can take many proofs.

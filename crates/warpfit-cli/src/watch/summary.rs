@@ -1,14 +1,16 @@
 //! The report and the last lines, once the program has ended.
 
+use std::cmp::Reverse;
+use std::collections::HashSet;
 use std::io::{self, Write};
 use std::rc::Rc;
 
 use warpfit::{LaunchPlanner, Vendor};
-use warpfit_port::{Evidence, Owner, Report, counted};
+use warpfit_port::{Evidence, Owner, Report, counted, some_of};
 use warpfit_watch::Ended;
 
 use super::subject::Index;
-use super::tally::Tally;
+use super::tally::{Group, Tally};
 use super::watcher::Watcher;
 use crate::output::{HEADING, WARNING};
 
@@ -65,7 +67,7 @@ impl Summary {
 fn kernels<'a>(tallies: impl Iterator<Item = &'a Tally>) -> usize {
     let names =
         tallies.filter(|tally| !tally.groups.is_empty()).map(|own| own.subject.kernel.name());
-    names.collect::<std::collections::HashSet<_>>().len()
+    names.collect::<HashSet<_>>().len()
 }
 
 fn seen(watcher: &Watcher, launches: u64) -> String {
@@ -82,16 +84,20 @@ fn seen(watcher: &Watcher, launches: u64) -> String {
 }
 
 fn gaps(watcher: &Watcher, ended: &Ended) -> Vec<String> {
+    let judged =
+        |own: &&Tally| own.subject.owner != Owner::Library && !own.subject.targets.is_empty();
     let with = |wanted: fn(&Tally) -> bool| {
-        let judged = watcher
-            .tallies
-            .iter()
-            .filter(|own| own.subject.owner != Owner::Library && !own.subject.targets.is_empty());
-        kernels(judged.filter(|tally| wanted(tally)))
+        kernels(watcher.tallies.iter().filter(judged).filter(|tally| wanted(tally)))
     };
     let unread = with(|tally| tally.subject.reading.is_none());
-    let unproved =
-        with(|tally| tally.groups.iter().any(|group| group.class.index == Index::Unproved));
+    let is_unproved = |own: &Tally| own.groups.iter().any(|own| own.class.index == Index::Unproved);
+    // The largest launches are the likeliest to wrap.
+    let mut named =
+        Vec::from_iter(watcher.tallies.iter().filter(judged).filter(|own| is_unproved(own)));
+    named.sort_by_key(|tally| Reverse(tally.groups.iter().map(Group::size).max()));
+    let mut seen = HashSet::new();
+    named.retain(|tally| seen.insert(tally.subject.kernel.name()));
+    let unproved = named.len();
     let is_curable = with(|own| {
         own.subject.reading.is_none()
             && own.subject.owner == Owner::Yours
@@ -106,8 +112,9 @@ fn gaps(watcher: &Watcher, ended: &Ended) -> Vec<String> {
         (
             unproved,
             format!(
-                "index overflow in {} for which it was neither found nor ruled out",
-                in_kernels(unproved)
+                "index overflow in {} for which it was neither found nor ruled out: {}",
+                in_kernels(unproved),
+                some_of(named.iter().map(|tally| tally.subject.name.short.as_str()))
             ),
         ),
         (

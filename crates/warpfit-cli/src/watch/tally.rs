@@ -43,6 +43,8 @@ pub struct Tally {
     /// The latest zones whose corners break no limit, without their inputs.
     legal: Vec<Zone>,
     pub has_slipped: bool,
+    /// The error of a fault that followed a launch of it.
+    pub fault: Option<&'static str>,
 }
 
 impl Tally {
@@ -55,6 +57,7 @@ impl Tally {
             zones: 0,
             legal: Vec::new(),
             has_slipped: false,
+            fault: None,
         }
     }
 
@@ -142,6 +145,9 @@ impl Tally {
                 all.push(launched);
             }
         }
+        if let Some((error, launched)) = self.fault.zip(all.first_mut()).filter(|_| is_live) {
+            launched.doubt.get_or_insert(format!("it was the last to be launched before {error}"));
+        }
         all
     }
 }
@@ -168,6 +174,11 @@ impl Group {
                 words.clone_into(peak);
             }
         }
+    }
+
+    /// The largest product of a grid and its arguments.
+    pub fn size(&self) -> u128 {
+        self.peaks[MEASURES - 1].0
     }
 
     /// `3 launches at a.cu:7 refused with CUDA_ERROR_INVALID_VALUE; the program never read the error`.

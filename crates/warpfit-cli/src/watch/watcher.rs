@@ -9,14 +9,14 @@ use warpfit_port::{Name, Options, Owner};
 use warpfit_watch::Observer;
 use warpfit_watch::wire::ring::event;
 use warpfit_watch::wire::{
-    Function, Gpu, Input, Launch, Logged, Reply, Request, Site, Zone, flag, word,
+    Fault, Function, Gpu, Input, Launch, Logged, Reply, Request, Site, Zone, fault_name, flag, word,
 };
 
 use super::announce::Announcer;
 use super::image::Image;
 use super::record::Record;
-use super::site::Sites;
-use super::subject::Subject;
+use super::site::{Author, Sites};
+use super::subject::{Index, Subject};
 use super::tally::Tally;
 use super::{caller, gpu, logged, zone};
 
@@ -47,6 +47,19 @@ type Identity = (String, Facts, Option<u64>, Owner, bool, usize);
 pub struct Process {
     functions: BTreeMap<u64, Loaded>,
     images: HashMap<u64, Image>,
+    /// The tallies of its latest kernels, newest first.
+    latest: [Option<usize>; 3],
+}
+
+impl Process {
+    fn note_launch(&mut self, function: u64) {
+        let tally = self.functions.get(&function).and_then(|loaded| loaded.tally);
+        let known = self.latest.iter().position(|own| *own == tally);
+        if tally.is_some() {
+            self.latest[..=known.unwrap_or(2)].rotate_right(1);
+            self.latest[0] = tally;
+        }
+    }
 }
 
 #[derive(Default)]
@@ -178,10 +191,9 @@ impl Watcher {
         };
         let tally = &mut self.tallies[place];
         let (subject, class) = (&tally.subject, tally.subject.class(words));
-        let is_native_yours = subject.owner == Owner::Yours && !subject.is_triton();
         let site = match &launch.site {
             _ if !class.has_finding() => None,
-            Some(site) => self.sites.name(site, &subject.name, is_native_yours),
+            Some(site) => self.sites.name(site, &subject.name, subject.author()),
             None => return Reply::NeedSite,
         };
         let is_discarded = |site: &Site| self.sites.discards_error(&site.frames, &subject.name);
@@ -230,6 +242,26 @@ impl Watcher {
         !has_slipped
     }
 
+    /// Names the kernels that may have caused a fault, unless a finding has explained it.
+    fn fault(&mut self, process: &Process, Fault { status, site }: &Fault) -> Option<()> {
+        let (error, newest) = (fault_name(*status)?, process.latest[0]?);
+        let latest = process.latest.iter().flatten().map(|&place| &self.tallies[place]);
+        let explains = |tally: &Tally| {
+            tally
+                .groups
+                .iter()
+                .any(|own| own.class.index == Index::Wraps || own.class.status == *status)
+        };
+        if latest.clone().any(explains) || self.tallies[newest].subject.targets.is_empty() {
+            return None;
+        }
+        let site = self.sites.name(site, &Name::new(UNNAMED), Author::Other);
+        let latest = Vec::from_iter(latest.map(|tally| &tally.subject));
+        self.announcer.announce_fault(error, site.as_deref(), &latest);
+        self.tallies[newest].fault = Some(error);
+        Some(())
+    }
+
     fn logged(&mut self, Logged { message, gpu, site }: Logged) -> Option<Reply> {
         let (words, max_threads) = logged::launch(&message)?;
         let name =
@@ -258,10 +290,12 @@ impl Observer for Watcher {
         match request {
             Request::Function(told) => return self.introduce(process, told),
             Request::Launch(launch) => {
+                process.note_launch(launch.function);
                 return self.launch(process.functions.entry(launch.function).or_default(), &launch);
             }
             Request::Logged(logged) => _ = self.logged(logged),
             Request::Unjudged(name) => _ = self.gaps.insert(format!("launches through {name}")),
+            Request::Fault(fault) => _ = self.fault(process, &fault),
             Request::Drain => {}
         }
         Reply::Done
@@ -275,6 +309,9 @@ impl Observer for Watcher {
         changes: &mut dyn Iterator<Item = (usize, u64)>,
     ) -> bool {
         self.graph_launches += u64::from(kind == event::GRAPH);
+        if kind == event::LAUNCH {
+            process.note_launch(function);
+        }
         let Some(loaded) = process.functions.get_mut(&function) else { return true };
         for (at, value) in changes {
             loaded.words.get_mut(at).into_iter().for_each(|word| *word = value);

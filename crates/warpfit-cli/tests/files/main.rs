@@ -5,6 +5,7 @@
 mod agreement;
 mod inspect;
 mod port;
+mod ported;
 mod reading;
 mod real;
 mod saved;

@@ -51,6 +51,30 @@ fn a_refusal_that_no_rule_explains_still_fails() {
 }
 
 #[test]
+fn a_kernel_that_faults_is_no_pass_although_the_program_goes_on() {
+    let bench = Bench::with_program();
+    let watched = bench.watch_unchanged("./driver linked crash");
+    assert_eq!((watched.status, watched.errors()), (1, 1));
+    for part in ["faulted with CUDA_ERROR_LAUNCH_FAILED", &at("waits"), "newest first: stops, fill"]
+    {
+        assert!(watched.stderr.contains(part), "{part}");
+    }
+    assert_eq!(["stops", "fill"].map(|own| &watched.kernel(own)["verdict"]), ["unknown", "fits"]);
+    assert_eq!(bench.watch("--ignore stops -- ./driver linked crash").status, 0);
+}
+
+#[test]
+fn a_frameworks_grid_gets_help_that_its_user_can_follow() {
+    let bench = Bench::with_program();
+    let watched = bench.watch("--also mi300x --owner fill=framework -- ./driver linked faults");
+    let repair = &watched.finding("fill", "grid-dim", &at("tall"))["repair"];
+    assert!(repair.as_str().is_some_and(|own| own.ends_with("into 2 or more calls")), "{repair}");
+    assert!(watched.stderr.contains(&format!("help: {}", repair.as_str().unwrap_or_default())));
+    // Once as it happens, and once in the summary.
+    assert_eq!(watched.stderr.matches(&at("tall")).count(), 2);
+}
+
+#[test]
 fn an_overflow_is_found_at_the_first_launch_that_has_it() {
     let watched = Bench::with_program().watch_unchanged("./driver address overflow");
     for comment in ["wraps", "packed"] {

@@ -28,10 +28,20 @@ impl Image {
 
     /// What the code of `kernel` shows, or why there is none to read.
     pub fn read(&self, kernel: &str, gpu: Arch) -> Result<Reading, String> {
+        self.program()?.read(kernel, Some(gpu))
+    }
+
+    /// The file that the line information of a module with one kernel starts with.
+    pub fn source_file(&self, kernel: &str) -> Option<&Path> {
+        let code = self.program().ok()?.code(kernel, None).ok()?;
+        code.source_files().first().map(|&file| Path::new(file))
+    }
+
+    fn program(&self) -> Result<&Program, String> {
         let program = self.program.get_or_init(|| match fs::read(&self.path) {
             Ok(bytes) => Ok(Program::new(bytes).beside(&self.path)),
             Err(error) => Err(format!("cannot read {} again: {error}", self.path.display())),
         });
-        program.as_ref().map_err(String::clone)?.read(kernel, Some(gpu))
+        program.as_ref().map_err(String::clone)
     }
 }

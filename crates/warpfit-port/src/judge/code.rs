@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use warpfit_core::reading::{AxisUse, Reading};
 use warpfit_core::{
-    Axis, Block, Contract, Crossing, Facts, Kernel, Report, Request, Rule, Verdict,
+    Axis, Block, Contract, Crossing, Facts, Kernel, Report, Request, Rule, Verdict, Warning,
 };
 use warpfit_formats::binary::{self, Form};
 use warpfit_formats::trace::Shape;
@@ -130,7 +130,10 @@ impl Hearing<'_> {
     pub(super) fn heed(&mut self, kernel: &Kernel, report: &Report) {
         let Some(reading) = kernel.reading() else { return };
         self.result.reading.get_or_insert_with(|| (&**reading).into());
-        for warning in report.warnings().into_iter().filter(|warning| warning.help().is_some()) {
+        // A framework has its own code for 64 lanes.
+        let is_yours = self.result.owner == Owner::Yours;
+        let matters = |own: &Warning| own.help().is_some() && (is_yours || own.rule != Rule::Lanes);
+        for warning in report.warnings().into_iter().filter(matters) {
             // Each size gives a wrap other figures, and one for each line is enough.
             let is_known = self.result.warnings.iter().any(|known| {
                 (known.rule, known.place()) == (warning.rule, warning.place())

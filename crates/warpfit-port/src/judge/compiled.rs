@@ -1,11 +1,11 @@
 //! Compiled code: Triton cache entries, and kernels in binaries.
 
-use warpfit_core::{Contract, Facts, Request, Rule};
+use warpfit_core::{Contract, Facts, Report, Request, Rule};
 use warpfit_formats::binary;
 
 use super::{Broken, Hearing, triton_contract};
 use crate::evidence::{Seen, TritonEntry};
-use crate::repair;
+use crate::{ported, repair};
 
 impl Hearing<'_> {
     pub(super) fn triton_entry(&mut self, seen: &Seen<TritonEntry>) {
@@ -28,7 +28,12 @@ impl Hearing<'_> {
         if metadata.num_ctas > 1 {
             request = request.cluster(u64::from(metadata.num_ctas));
         }
-        let violations = self.check(crossing, &kernel, &request);
+        let mut violations = self.check(crossing, &kernel, &request);
+        let choice = self.choice_of_warps(seen, &crossing.check(&kernel, &request));
+        if let Some(choice) = choice.filter(|_| !is_superseded) {
+            violations.retain(|broken| !ported::follows_from_warps(broken.violation.rule()));
+            self.doubt_warps(&choice);
+        }
         if let Some((name, first)) = spare.as_ref().filter(|_| is_native).zip(violations.first()) {
             return self.warn_of_spare(name, &first.violation, None);
         }
@@ -66,6 +71,13 @@ impl Hearing<'_> {
         }
     }
 
+    /// A cache names no launch, so the kernel's own file is searched.
+    fn choice_of_warps(&self, seen: &Seen<TritonEntry>, report: &Report) -> Option<String> {
+        let is_in_question = ported::may_be_ported(self.crossing_of(seen), self.target, report);
+        let code = seen.what.code.as_ref().filter(|_| is_in_question)?;
+        ported::choice(self.judge.sources[code.source].image.source_file(&code.what.name)?, None)
+    }
+
     pub(super) fn build(&mut self, seen: &Seen<binary::Kernel>) {
         let (build, gpu) = (&seen.what, self.target.arch());
         let runs = build.target_on(gpu).is_some();
@@ -91,7 +103,7 @@ impl Hearing<'_> {
         self.saw_smem(seen.what.static_smem);
         // Another entry's metadata says nothing of a build for the target that has lost its own.
         if self.evidence.launches == 0 && (self.evidence.triton.is_empty() || runs) {
-            self.doubt("compiled code does not state its grid, block or dynamic shared memory: add a trace, or Triton's JSON");
+            self.doubt("compiled code does not state its grid, block or dynamic shared memory: add a trace, the records of `warpfit watch --record`, or Triton's JSON");
         }
     }
 }

@@ -4,6 +4,7 @@ use warpfit_core::{Crossing, Kernel, Plan, Request, Rule, Variant};
 
 use super::{Broken, Hearing, push_new};
 use crate::evidence::{Launched, Seen};
+use crate::ported;
 
 impl Hearing<'_> {
     pub(super) fn launched(&mut self, seen: &Seen<Launched>) {
@@ -43,7 +44,18 @@ impl Hearing<'_> {
         }
         self.heed(&variants[plan.as_ref().map_or(0, Plan::variant)].0, &report);
         self.heed_stack(&report);
-        let stands = |broken: &Broken| broken.is_forecast || plan.is_none();
+        let is_in_question = self.result.triton
+            && plan.is_none()
+            && ported::may_be_ported(crossing, self.target, &report);
+        let choice = seen.what.site.as_ref().filter(|_| is_in_question).and_then(|site| {
+            let known = self.choices.entry(site.clone());
+            known.or_insert_with(|| ported::choice_for_launch(site)).clone()
+        });
+        choice.iter().for_each(|choice| self.doubt_warps(choice));
+        let stands = |broken: &Broken| {
+            let is_open = choice.is_some() && ported::follows_from_warps(broken.violation.rule());
+            !is_open && (broken.is_forecast || plan.is_none())
+        };
         let uncompiled = seen.what.uncompiled.iter().cloned();
         let uncompiled = uncompiled.map(|violation| Broken { violation, is_forecast: false });
         for Broken { violation, is_forecast } in
@@ -63,7 +75,8 @@ impl Hearing<'_> {
             }
             self.record(finding, is_forecast);
         }
-        if self.result.triton && report.unchecked().contains(Rule::SharedMemory) {
+        if self.result.triton && choice.is_none() && report.unchecked().contains(Rule::SharedMemory)
+        {
             self.doubt_foreign_triton(crossing.is_native() || !self.native_entries.is_empty());
         }
     }

@@ -5,8 +5,11 @@
 
 mod code;
 mod compiled;
+mod largest;
 mod launched;
 mod traced;
+
+use std::collections::HashMap;
 
 use warpfit_core::{
     Arch, Block, BlockRule, Contract, Crossing, Device, Facts, Kernel, LaunchPlanner, Report,
@@ -14,6 +17,7 @@ use warpfit_core::{
 };
 
 use self::code::Read;
+use self::largest::Largest;
 use crate::assessment::{Assessment, BlockHeadroom, Finding, Nearest, Verdict};
 use crate::evidence::{KernelEvidence, Seen, Source, TritonEntry, records};
 use crate::names::Name;
@@ -35,6 +39,9 @@ struct Hearing<'a> {
     native_entries: Vec<&'a TritonEntry>,
     /// One for each build that may be the one that was launched.
     readings: Vec<Read>,
+    largest: Largest,
+    /// For each site with too many warps, the line that picks them by the GPU.
+    choices: HashMap<String, Option<String>>,
     is_judged: bool,
     result: Assessment,
 }
@@ -99,6 +106,8 @@ impl Judge<'_> {
             evidence,
             native_entries,
             readings: Vec::new(),
+            largest: Largest::default(),
+            choices: HashMap::new(),
             is_judged: false,
             result,
         };
@@ -118,6 +127,9 @@ impl Judge<'_> {
             hearing.build(build);
         }
         hearing.code_alone();
+        for (kernel, request) in std::mem::take(&mut hearing.largest).launches() {
+            hearing.measure_grid(&kernel, &request);
+        }
         hearing.conclude()
     }
 }
@@ -174,8 +186,14 @@ impl<'a> Hearing<'a> {
     fn doubt_foreign_triton(&mut self, is_native: bool) {
         if !is_native && self.result.owner == Owner::Yours {
             let arch = self.target.arch();
-            self.doubt(format!("Triton chose its shared memory for another architecture, so that is only a forecast: compile it for {arch}"));
+            self.doubt(format!("Triton chose its shared memory for another architecture, so that is only a forecast: compile it for {arch}, as `python -m warpfit run --dry {arch}` does"));
         }
+    }
+
+    /// For warps that would be too many, if the line `choice` did not pick others on the target.
+    fn doubt_warps(&mut self, choice: &str) {
+        let arch = self.target.arch();
+        self.doubt(format!("its warps would be too many, but {choice} picks warps by the GPU: `python -m warpfit run --dry {arch}` tells what it launches there"));
     }
 
     fn with_allowed(&self, request: &Request) -> Request {
@@ -196,6 +214,12 @@ impl<'a> Hearing<'a> {
             let own = Some(BlockHeadroom { threads, max_threads });
             self.result.block_headroom = self.result.block_headroom.max(own);
         }
+        let is_left_for_later = self.largest.takes(kernel, request);
+        let request = if is_left_for_later { request.allow(Rule::IndexWidth) } else { *request };
+        self.measure_grid(kernel, &request);
+    }
+
+    fn measure_grid(&mut self, kernel: &Kernel, request: &Request) {
         let Some(limit) = self.judge.planner.headroom(kernel, &self.with_allowed(request)) else {
             return;
         };
@@ -208,7 +232,7 @@ impl<'a> Hearing<'a> {
     fn finding<T>(&self, violation: Violation, seen: &Seen<T>) -> Finding {
         repair::finding(
             violation,
-            self.result.triton,
+            &self.result,
             seen.launches,
             &self.judge.sources[seen.source].path,
         )

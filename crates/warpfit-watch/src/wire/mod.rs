@@ -46,6 +46,23 @@ pub mod flag {
     pub const PORTABLE_CLUSTERS: u64 = 4;
 }
 
+/// CUDA's name for an error that a running kernel causes, and that fails every later call. HIP
+/// has the same numbers.
+pub fn fault_name(status: u64) -> Option<&'static str> {
+    Some(match status {
+        700 => "CUDA_ERROR_ILLEGAL_ADDRESS",
+        702 => "CUDA_ERROR_LAUNCH_TIMEOUT",
+        710 => "CUDA_ERROR_ASSERT",
+        714 => "CUDA_ERROR_HARDWARE_STACK_ERROR",
+        715 => "CUDA_ERROR_ILLEGAL_INSTRUCTION",
+        716 => "CUDA_ERROR_MISALIGNED_ADDRESS",
+        717 => "CUDA_ERROR_INVALID_ADDRESS_SPACE",
+        718 => "CUDA_ERROR_INVALID_PC",
+        719 => "CUDA_ERROR_LAUNCH_FAILED",
+        _ => return None,
+    })
+}
+
 records! {
     /// A call on the stack.
     Frame {
@@ -160,6 +177,14 @@ records! {
         /// Where the call was made.
         site: Site,
     }
+
+    /// A kernel's fault, as a call that waited for the GPU returned it.
+    Fault {
+        /// See [`fault_name`].
+        status: u64,
+        /// Where that call was made.
+        site: Site,
+    }
 }
 
 choices! {
@@ -175,6 +200,8 @@ choices! {
         3 Unjudged(name: String),
         /// The ring is full.
         4 Drain,
+        /// The first fault of a kernel.
+        5 Fault(fault: Fault),
     }
 
     /// From the command.

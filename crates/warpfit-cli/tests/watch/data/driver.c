@@ -24,6 +24,7 @@ int cuLibraryLoadData(H*, const char*, H, H, U, H, H, U), cuLibraryGetKernel(H*,
 int cuLaunchCooperativeKernel(H, U, U, U, U, U, U, U, H, void**), cuLaunchKernelEx(struct Config*, H, void**, void**);
 int cuStreamCreate(H*, U), cuStreamBeginCapture_v2(H, int), cuStreamEndCapture(H, H*), cuGraphLaunch(H, H);
 int cuGraphInstantiateWithFlags(H*, H, long), cuGraphAddKernelNode_v2(H*, H, H, size_t, struct Node*);
+int cuCtxSynchronize(void);
 Launch cuLaunchKernel;
 
 #define HEAD ".version 8.0\n.target sm_90\n.address_size 64\n"
@@ -96,6 +97,14 @@ static void overflow(void) {
     void* extra[] = {(H)1, &values, (H)2, &size, 0};
     values.n = 1 << 30;
     SAY(launch(kernel, 3, 1, 1, 1, 1, 1, 0, 0, 0, extra)); // packed
+}
+
+static void crash(void) {
+    H fill = FILL, stops = load(HEAD ".visible .entry stops(.param .u64 out) {\ntrap;\n}\n", "stops", 0);
+    for (int again = 0; again < 3; again++) SAY(RUN(fill, 1, 1, 32, 0) || cuCtxSynchronize());
+    SAY(RUN(stops, 1, 1, 32, 0));
+    SAY(cuCtxSynchronize()); // waits
+    SAY(cuCtxSynchronize());
 }
 
 static void headroom(void) {
@@ -179,6 +188,7 @@ int main(int count, char** words) {
     IS("faults") faults();
     IS("nonsense") nonsense();
     IS("overflow") overflow();
+    IS("crash") crash();
     IS("headroom") headroom();
     IS("reloads") reloads();
     IS("family") family(words[0]);
