@@ -156,7 +156,10 @@ def test_port_warns_of_such_a_configuration_in_the_cache_until_it_is_launched(
             "mi300x",
         ]
         done = subprocess.run([*command, "--json"], capture_output=True)
-        (kernel,) = json.loads(done.stdout)["kernels"]
+        report = json.loads(done.stdout)
+        # The PTX that was made only to be read is no build for NVIDIA.
+        assert report["warnings"] == []
+        (kernel,) = report["kernels"]
         return done.returncode, [own["message"] for own in kernel["warnings"]]
 
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))

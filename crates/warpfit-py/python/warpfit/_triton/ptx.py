@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import re
+import zlib
 from typing import Any
 
 from triton._C.libtriton import ir
@@ -64,13 +65,13 @@ def _cached(compiled: Any) -> str:
         f"warpfit {_STAND_IN} {_OPTIONS} {compiled.hash} {compiled.src.fn.fn.__code__.co_filename}"
     )
     cache = get_cache_manager(hashlib.sha256(key.encode()).hexdigest())
-    # Under another name, a tool that scans Triton's cache would take it for a kernel that ran.
-    name = "warpfit-reading.txt"
+    # As text, a tool that scans Triton's cache would take it for a kernel that ran.
+    name = "warpfit-reading.z"
     if path := cache.get_file(name):
-        with open(path, encoding="utf-8") as file:
-            return file.read()
+        with open(path, "rb") as file:
+            return zlib.decompress(file.read()).decode()
     ptx = _compile(compiled.src, compiled.metadata.num_warps)
-    cache.put(ptx.encode(), name)
+    cache.put(zlib.compress(ptx.encode()), name)
     return ptx
 
 
