@@ -146,6 +146,16 @@ impl Assessment {
         self.warnings.iter().filter(move |&warning| Some(warning) != condition)
     }
 
+    /// Whether both are instances of one template, and have only the same warnings to show.
+    pub fn only_warns_as(&self, other: &Self) -> bool {
+        let [own, others] = [self, other].map(|kernel| {
+            let has_more = !kernel.violations.is_empty() || !kernel.forecasts.is_empty();
+            let template = kernel.short_name.split_once('<').filter(|_| !has_more);
+            template.map(|(name, _)| (name, kernel.verdict, &kernel.notes))
+        });
+        own.is_some() && own == others && self.alarms().eq(other.alarms())
+    }
+
     /// When an index wraps, in a line, unless each launch has decided that.
     pub fn condition(&self) -> Option<String> {
         let condition = self.reading.as_ref()?.condition()?;

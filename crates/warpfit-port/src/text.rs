@@ -71,7 +71,18 @@ impl Page<'_> {
         let kernels = self.report.kernels.iter().filter(|k| {
             !k.violations.is_empty() || !k.forecasts.is_empty() || k.alarms().next().is_some()
         });
-        self.some_of(kernels, FAILURES, |page, kernel| {
+        let mut groups: Vec<(&Assessment, usize)> = Vec::new();
+        for kernel in kernels {
+            match groups
+                .iter_mut()
+                .take(FAILURES)
+                .find(|(first, _)| !self.all && first.only_warns_as(kernel))
+            {
+                Some((_, others)) => *others += 1,
+                None => groups.push((kernel, 0)),
+            }
+        }
+        self.some_of(groups.iter(), FAILURES, |page, &(kernel, others)| {
             let (verdict, style) = (kernel.verdict.name(), style(kernel.verdict));
             writeln!(
                 page.out,
@@ -87,6 +98,10 @@ impl Page<'_> {
                 }
             }
             kernel.alarms().try_for_each(|warning| page.show(&warning.shown()))?;
+            if others > 0 {
+                let others = counted(others, "more instance", "more instances");
+                writeln!(page.out, "  note: the same holds for {others} of this template")?;
+            }
             kernel
                 .notes
                 .iter()

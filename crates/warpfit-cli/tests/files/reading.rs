@@ -147,3 +147,17 @@ fn what_cannot_be_read_or_used_is_said() {
         assert!(outcome.status == 2 && outcome.stderr.contains(cause), "{}", outcome.stderr);
     }
 }
+
+#[test]
+fn a_warning_is_shown_once_for_all_instances_of_a_template() {
+    let body = "(.param .u64 out) { .reg .b32 %r<2>; .reg .b64 %rd; .reg .pred %p;
+        ld.param.u64 %rd, [out]; mov.u32 %r0, %tid.x; setp.gt.u32 %p, %r0, 3;
+        vote.sync.ballot.b32 %r1, %p, -1; st.global.u32 [%rd], %r1; }";
+    let names = ["_Z4voteILi1EEvPj", "_Z4voteILi2EEvPj", "_Z4voteILi3EEvPj", "_Z4pollILi1EEvPj"];
+    let entries = names.map(|name| format!(".entry {name}{body}")).join("\n");
+    let ptx = format!(".version 8.0\n.target sm_90\n.address_size 64\n{entries}");
+    let shown = |flags| on_cases(&format!("port - --to mi300x {flags}"), &ptx).stdout;
+    let (folded, all) = (shown(""), shown("--all"));
+    assert!(folded.contains("the same holds for 2 more instances"), "{folded}");
+    assert_eq!([folded, all].map(|text| text.matches("warning[lanes]").count()), [2, 4]);
+}

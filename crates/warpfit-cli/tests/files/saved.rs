@@ -135,6 +135,10 @@ fn tensor_memory_and_stack_come_from_the_files() {
         let port = run(&format!("port --json {file} --to h100")).kernels();
         let deep = port.iter().find(|kernel| kernel["name"] == "deep_stack").unwrap();
         assert!(rules(&deep["warnings"]).contains(&"stack"));
+        for (flags, warns) in [("--to h100", true), ("--to mi300x", false)] {
+            let port = run(&format!("port {file} {flags} --owner deep_stack=framework"));
+            assert_eq!(port.stdout.contains("warning[stack]"), warns, "{flags}");
+        }
     }
     let ptx = ".version 8.6 .target sm_100a
         .func inner { .local .b8 depot[100]; mov.u32 %n, 256; tcgen05.alloc.b32 [%a], %n; }

@@ -99,7 +99,7 @@ impl Hearing<'_> {
         for Broken { violation, is_forecast } in self.check(crossing, &kernel, &request) {
             self.record(self.finding(violation, seen), is_forecast);
         }
-        self.heed_stack(&crossing.check(&kernel, &request));
+        self.heed_stack(crossing, &crossing.check(&kernel, &request));
         self.saw_smem(seen.what.static_smem);
         // Another entry's metadata says nothing of a build for the target that has lost its own.
         if self.evidence.launches == 0 && (self.evidence.triton.is_empty() || runs) {

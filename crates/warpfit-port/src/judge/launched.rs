@@ -43,7 +43,7 @@ impl Hearing<'_> {
             self.measure(&kernel, &request);
         }
         self.heed(&variants[plan.as_ref().map_or(0, Plan::variant)].0, &report);
-        self.heed_stack(&report);
+        self.heed_stack(crossing, &report);
         let is_in_question = self.result.triton
             && plan.is_none()
             && ported::may_be_ported(crossing, self.target, &report);

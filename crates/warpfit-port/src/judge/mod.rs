@@ -269,8 +269,10 @@ impl<'a> Hearing<'a> {
         }
     }
 
-    fn heed_stack(&mut self, report: &Report) {
-        if self.result.warnings.iter().all(|known| known.rule != Rule::Stack) {
+    /// A framework's build for another GPU says nothing of the stack that it has on the target.
+    fn heed_stack(&mut self, crossing: Crossing, report: &Report) {
+        let carries_over = crossing.is_native() || self.result.owner == Owner::Yours;
+        if carries_over && self.result.warnings.iter().all(|known| known.rule != Rule::Stack) {
             let warnings = report.warnings().into_iter();
             self.result.warnings.extend(warnings.filter(|own| own.rule == Rule::Stack).take(1));
         }
