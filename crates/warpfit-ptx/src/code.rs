@@ -12,7 +12,7 @@ use crate::flow::Flow;
 use crate::overflow::Overflow;
 use crate::source::Sources;
 use crate::syntax::{Function, Malformed, Module, Start};
-use crate::{axes, lanes, lower};
+use crate::{axes, lanes, lower, work};
 
 /// The most bytes of PTX in a kernel and the functions that it calls.
 const MAX_BYTES: usize = 16 << 20;
@@ -118,6 +118,7 @@ impl Code {
             findings,
             parameters: Vec::new(),
             indices: Some(Arc::new(overflow)),
+            work: work::read(&flat, &flow),
             gap: graph.gap,
         })
     }

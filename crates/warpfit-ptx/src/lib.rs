@@ -11,6 +11,7 @@
 //! | `flow` | Their order, loops and dominators |
 //! | `lower` | A `graph` of values without branches, in which each access carries its guard |
 //! | `overflow`, `axes`, `lanes` | What the graph shows |
+//! | `work` | How much a thread does, from the blocks and their loops |
 
 #![forbid(unsafe_code)]
 
@@ -24,6 +25,7 @@ mod lower;
 mod overflow;
 mod source;
 pub mod syntax;
+mod work;
 
 pub use code::Code;
 pub use syntax::Malformed;

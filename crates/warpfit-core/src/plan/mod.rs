@@ -8,6 +8,7 @@ mod preference;
 mod read;
 mod search;
 mod slices;
+mod timing;
 
 use std::marker::PhantomData;
 

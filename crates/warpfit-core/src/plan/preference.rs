@@ -1,60 +1,152 @@
 //! Which block is fast. Nothing here affects what is legal; docs/performance.md measures it.
 
+use super::search::MAX_LAUNCHES;
+use super::timing::Load;
 use crate::dim::saturate;
-use crate::judge::Case;
-use crate::{Axis, Dim3, Resource, occupancy};
+use crate::judge::{Case, Shape};
+use crate::reading::{Effort, Work};
+use crate::{Axis, BlockRule, Dim3, Indexing, Resource, occupancy};
 
-/// Smaller blocks finish faster than they can be issued; larger ones idle while they drain.
-const ELEMENTWISE_THREADS: u64 = 256;
-/// Work of up to this many times the resident threads is likely to be in cache, where blocks
-/// finish so fast that it pays to issue half as many.
-const CACHED_WAVES: u64 = 32;
-/// A thread gets this many to twice as many elements of a row: enough loads in flight, and few
-/// enough rows in flight for a second pass to hit cache.
-const ROW_ELEMENTS_PER_THREAD: u64 = 12;
+/// The best guess where nothing says how the work follows the block.
+const USUAL_THREADS: u64 = 256;
+/// Smaller blocks of threads that each take their own items are never faster.
+const LEAST_ELEMENTWISE_THREADS: u64 = 128;
 /// Stands in for the SM count of an architecture.
 const TYPICAL_SM_COUNT: u64 = 128;
+/// A reading with more waits than this for an element has summed paths that exclude each other.
+const MOST_WAITS: f32 = 8.0;
+
+/// An item of a kernel that was not read. It is light, since light kernels lose most by a block
+/// that is too small, and heavy ones little by one that is too large.
+const TYPICAL_ITEM: Effort =
+    Effort { instructions: 16.0, waits: 1.0, loaded: 1.5, stored: 1.5, ..Effort::NONE };
+/// Under a reduced grid the largest block costs little, and saves much if each ends in atomics.
+const TYPICAL_STRIDE_END: Effort = Effort { contended: 4.0, ..Effort::NONE };
+/// A kernel over rows that was not read: a reduction, and further passes that use it.
+const TYPICAL_ROWS: Work = Work {
+    once: Effort { instructions: 100.0, barriers: 2.0, ..Effort::NONE },
+    per_item: Effort::NONE,
+    per_element: Effort {
+        instructions: 30.0,
+        waits: 2.7,
+        loaded: 2.5,
+        reloaded: 4.3,
+        stored: 2.5,
+        ..Effort::NONE
+    },
+    width: 1.0,
+};
 
 impl Case<'_> {
-    /// A power of two of warps, of at most `largest` threads.
+    /// Whole warps, of at most `largest` threads.
     pub(super) fn preferred_threads(&self, axis: Axis, largest: u64) -> u64 {
-        let target = match self.request.row_len {
-            Some(row_len) => self.row_threads(row_len),
-            None => self.elementwise_threads(axis),
-        };
         let in_pow2_warps = |threads: u64| self.lanes << (threads / self.lanes).max(1).ilog2();
         // Half a wave would leave the other half idle.
-        let target = in_pow2_warps(target.max(self.real_lanes()).min(largest));
-        let resident = |threads: u64| {
-            let shape = self.shape(Dim3::ONE.with(axis, threads));
-            occupancy::occupancy(self.limits, self.facts, shape.threads, shape.smem)
-        };
-        let (mut best, mut occupancy) = (target, resident(target));
-        loop {
-            let (next, gain) = match occupancy.limited_by {
-                // Shared memory that is the same for any block can leave an SM with few warps.
-                Resource::SharedMemory => (best * 2, 0),
-                // So can a large block that does not divide an SM's warps or registers.
-                _ if best > ELEMENTWISE_THREADS && self.fills_the_device(best, axis) => {
-                    (best / 2, occupancy.warps_per_sm / 4)
-                }
-                _ => return best,
-            };
-            let then = resident(next);
-            if !(self.lanes..=largest).contains(&next)
-                || then.warps_per_sm <= occupancy.warps_per_sm + gain
-            {
-                return best;
-            }
-            (best, occupancy) = (next, then);
+        let within = |threads: u64| in_pow2_warps(threads.max(self.real_lanes()).min(largest));
+        let usual = within(USUAL_THREADS);
+        let is_rows = self.request.row_len.is_some();
+        if !is_rows && (self.request.grid.is_some() || !self.tile_follows_block(axis)) {
+            return self.grown_for_shared_memory(usual, axis, largest);
         }
+        // The search goes on to the largest block that can run at all.
+        if self.resident(&self.shape_along(axis, usual)) == 0 {
+            return usual;
+        }
+
+        let threads = self.grid_for(&self.shape(Dim3::ONE)).unwrap_or(Dim3::ONE);
+        // Only where each row ends in idle threads can a block between the powers of two be better.
+        let is_ragged = is_rows || threads.with(axis, 1).product() > 1;
+        let largest = match is_rows {
+            true => largest,
+            false => threads[axis].min(largest).next_power_of_two().clamp(within(1), largest),
+        };
+        let least = within(if is_ragged { 1 } else { LEAST_ELEMENTWISE_THREADS.min(largest) });
+        let powers = std::iter::successors(Some(least), |&block| Some(2 * block));
+        let powers = powers.take_while(|&block| block <= largest);
+        let between = powers.clone().flat_map(|block| [block * 5 / 4, block * 3 / 2]);
+        let between = between.chain([largest]).filter(|&block| {
+            is_ragged
+                && self.takes_any_warps()
+                && block <= largest
+                && block % self.real_lanes() == 0
+        });
+
+        let (work, threads) = (self.expected_work(axis), saturate(threads.product()));
+        let time = |block| self.load(&self.shape_along(axis, block), axis, threads).time(&work);
+        let timed = powers.chain(between).map(|block| (time(block), block));
+        timed.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(usual, |(_, block)| block)
     }
 
-    fn fills_the_device(&self, threads: u64, axis: Axis) -> bool {
-        let grid = self.grid_for(&self.shape(Dim3::ONE.with(axis, threads)));
-        grid.is_some_and(|grid| {
-            grid.product().saturating_mul(threads.into()) >= self.resident_threads().into()
+    fn takes_any_warps(&self) -> bool {
+        matches!(self.contract.block, BlockRule::AnyWarps | BlockRule::Any)
+            && !self.contract.no_bounds_check
+            && !self.contract.block_sizes.is_stated()
+    }
+
+    fn shape_along(&self, axis: Axis, threads: u64) -> Shape {
+        self.shape(Dim3::ONE.with(axis, threads))
+    }
+
+    fn resident(&self, shape: &Shape) -> u64 {
+        occupancy::occupancy(self.limits, self.facts, shape.threads, shape.smem).blocks_per_sm
+    }
+
+    /// Shared memory that is the same for any block can leave an SM with few warps.
+    fn grown_for_shared_memory(&self, mut threads: u64, axis: Axis, largest: u64) -> u64 {
+        let occupancy = |threads| {
+            let shape = self.shape_along(axis, threads);
+            occupancy::occupancy(self.limits, self.facts, shape.threads, shape.smem)
+        };
+        while 2 * threads <= largest
+            && occupancy(threads).limited_by == Resource::SharedMemory
+            && occupancy(2 * threads).warps_per_sm > occupancy(threads).warps_per_sm
+        {
+            threads *= 2;
+        }
+        threads
+    }
+
+    /// What the code shows, or else what is typical.
+    fn expected_work(&self, axis: Axis) -> Work {
+        let read = self.kernel.reading().and_then(|reading| reading.work);
+        if self.request.row_len.is_some() {
+            let is_clear = |work: &Work| work.width > 0.0 && work.per_element.waits <= MOST_WAITS;
+            return read.filter(is_clear).unwrap_or(TYPICAL_ROWS);
+        }
+        read.unwrap_or_else(|| {
+            let items = self.shape(Dim3::ONE).tile[axis] as f32;
+            // A thread has the loads of all its items in flight together.
+            let per_item = Effort { waits: 1.0, ..TYPICAL_ITEM * items };
+            let is_reduced = !self.keeps_legal_grid() && self.indexing(axis) == Indexing::Stride;
+            let once = if is_reduced { TYPICAL_STRIDE_END } else { Effort::NONE };
+            Work { once, per_item, ..Work::default() }
         })
+    }
+
+    /// `needed` is the threads that have items, unless blocks take rows.
+    fn load(&self, shape: &Shape, axis: Axis, needed: u64) -> Load {
+        let covering = self.grid_for(shape).unwrap_or(Dim3::ONE);
+        let grid = match self.keeps_legal_grid() {
+            true => covering,
+            false => self.fit_grid(shape, covering, MAX_LAUNCHES).grid,
+        };
+        let count = |size: u128| saturate(size).max(1) as f32;
+        let (threads, tiles) = (count(shape.threads), count(covering.product()));
+        let (elements, busy) = match self.request.row_len {
+            Some(row_len) => (row_len as f32, 1.0),
+            None => (shape.tile[axis] as f32, (needed as f32 / (tiles * threads)).min(1.0)),
+        };
+        Load {
+            sm_count: self.limits.sm_count.unwrap_or(TYPICAL_SM_COUNT) as f32,
+            resident: self.resident(shape) as f32,
+            threads,
+            warps: threads / self.real_lanes() as f32,
+            is_pow2: (shape.block[axis] / self.lanes).is_power_of_two(),
+            blocks: count(grid.product()),
+            tiles,
+            elements,
+            busy,
+        }
     }
 
     #[inline]
@@ -63,30 +155,5 @@ impl Case<'_> {
             .sm_count
             .unwrap_or(TYPICAL_SM_COUNT)
             .saturating_mul(self.limits.max_threads_per_sm)
-    }
-
-    /// The grid if each block were one thread.
-    fn grid_of_threads(&self) -> Dim3 {
-        self.grid_for(&self.shape(Dim3::ONE)).unwrap_or(Dim3::ONE)
-    }
-
-    fn elementwise_threads(&self, axis: Axis) -> u64 {
-        if self.request.grid.is_some() || !self.tile_follows_block(axis) {
-            return ELEMENTWISE_THREADS;
-        }
-        let (threads, resident) = (self.grid_of_threads(), self.resident_threads());
-        let is_cached = (resident / 2..resident.saturating_mul(CACHED_WAVES))
-            .contains(&saturate(threads.product()));
-        threads[axis].min(ELEMENTWISE_THREADS << u32::from(is_cached)).next_power_of_two()
-    }
-
-    fn row_threads(&self, row_len: u64) -> u64 {
-        let to_fill = self.resident_threads() / saturate(self.grid_of_threads().product()).max(1);
-        // An SM runs out of block slots before one-warp blocks fill it.
-        let least = if row_len < 1024 { 64 } else { 128 };
-        let by_row = row_len / ROW_ELEMENTS_PER_THREAD;
-        // Half of the threads are worth it where all rows are then resident at once.
-        let is_one_wave = to_fill.max(1).ilog2() + 1 >= by_row.max(1).ilog2();
-        if is_one_wave { to_fill } else { by_row }.max(least)
     }
 }

@@ -3,12 +3,14 @@
 
 mod arguments;
 mod indices;
+mod work;
 
 use std::fmt;
 use std::sync::Arc;
 
 pub use arguments::{Argument, Arguments, Input};
 pub use indices::{Indices, Outcome, SafeSize, Sizes, Wrap};
+pub use work::{Effort, Work};
 
 use crate::text::keyword_enum;
 use crate::{IndexWidth, Lanes, Rule};
@@ -104,6 +106,8 @@ pub struct Reading {
     pub names: Vec<Option<String>>,
     /// What judges a launch for overflow, unless the code could not be followed.
     pub indices: Option<Arc<dyn Indices>>,
+    /// How much a thread does, unless the code could not be followed.
+    pub work: Option<Work>,
     /// What could not be followed, which keeps any launch from being proved safe.
     pub gap: Option<String>,
 }

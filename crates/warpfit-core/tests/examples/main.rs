@@ -11,6 +11,7 @@ mod help;
 mod numbers;
 mod occupancy;
 mod plan;
+mod preference;
 mod work;
 
 use serde_json::{Value, json};

@@ -10,9 +10,6 @@ use warpfit::{
 use super::tuning::tuned_setting;
 use super::{BF16_PER_CHUNK, CHUNK_BYTES, PORTABLE, bf16, expect_shape, row_length};
 
-/// The planner sizes the block for a row of such pieces: a thread with less waits more than it works.
-const PIECE: u64 = 4 * BF16_PER_CHUNK;
-
 /// Cross entropy with its gradient, one block a row.
 #[derive(Clone, Debug)]
 pub struct CrossEntropy {
@@ -70,7 +67,8 @@ impl CrossEntropy {
         let (rows, columns) = (rows as u64, row_length("columns", columns)?);
 
         let kept = self.chunks_to_keep(columns.into());
-        let request = Request::for_rows(rows, u64::from(columns).div_ceil(PIECE))
+        // In chunks, since a thread copies many at once without waiting for any.
+        let request = Request::for_rows(rows, u64::from(columns).div_ceil(BF16_PER_CHUNK))
             .smem(u64::from(kept) * CHUNK_BYTES);
         let tuned = tuned_setting(self.lookup.as_deref(), [rows, columns.into()]);
         let request = self.num_warps.or(tuned).map_or(request, |warps| request.num_warps(warps));
