@@ -1,6 +1,5 @@
-//! What the planner costs, and how fast its own choice of block is. Run by `cargo xtask bench`.
+//! What the planner costs. Run by `cargo xtask bench`.
 
-mod choice;
 mod judging;
 mod overhead;
 
@@ -26,6 +25,5 @@ fn main() -> Result<()> {
     println!("{device}");
     overhead::launches(&stream, &module)?;
     judging::run(&stream)?;
-    overhead::plans(&stream, &module)?;
-    choice::run(&stream, &module)
+    overhead::plans(&stream, &module)
 }
