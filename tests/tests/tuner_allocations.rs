@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use warpfit::Device;
-use warpfit::tune::{Outcome, Space, Table};
+use warpfit::tune::{Estimate, Outcome, Space, Table};
 use warpfit_tests::allocations::{self, Counting};
 
 #[global_allocator]
@@ -18,11 +18,14 @@ fn a_lookup_allocates_nothing() {
         let times = [2, 1].map(Duration::from_micros).map(Outcome::Timed);
         table.record(&h100, &space, [rows, 64], times.into_iter().enumerate()).unwrap();
     }
-    let [tuned, untuned] = [h100, a100].map(|device| table.lookup(&device, &space));
+    let [tuned, untuned] = [&h100, &a100].map(|device| table.lookup(device, &space));
+    let rule = |variant: usize| Some(Estimate::new(variant as f64));
+    let ruled = table.lookup_by(&h100, &space, |_, variant| rule(variant));
     let allocated = allocations::during(|| {
         for rows in 0..1000 {
             assert_eq!(tuned.choose([rows, 64]).first_fit(Ok).unwrap(), 1);
             assert_eq!(untuned.choose([rows, 64]).first_fit(Ok).unwrap(), 0);
+            assert_eq!(ruled.choose_by([rows, 64], rule).first_fit(Ok).unwrap(), 1);
         }
     });
     assert_eq!(allocated, 0);

@@ -3,7 +3,7 @@
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
-use warpfit::tune::{Lookup, Outcome, Space, Table};
+use warpfit::tune::{Estimate, Outcome, Space, Table};
 use warpfit::{Device, Result};
 use warpfit_kernels::workloads::GroupedGemm;
 use warpfit_tests::allocations;
@@ -20,33 +20,46 @@ pub fn run() -> Result<()> {
     };
     let (unseen, all_new) = (draw(500), draw(LOOKUPS));
 
-    println!("A lookup, in ns: tuned shapes; 500 unseen shapes in turn; 100,000 unseen shapes");
+    println!(
+        "A lookup, in ns: tuned shapes; 500 unseen shapes in turn; 100,000 unseen shapes; 500 by a rule"
+    );
     for tuned in [GroupedGemm::tuning_shapes().collect(), draw(1000)] {
         let mut table = Table::new();
         for &shape in &tuned {
+            let time =
+                |variant| Duration::from_nanos(1000 + shape[variant % 4] * (20 + variant as u64));
             table.record(
                 &device,
                 &space,
                 shape,
-                [(0, Outcome::Timed(Duration::from_micros(1)))],
+                (0..20).map(|at| (at, Outcome::Timed(time(at)))),
             )?;
         }
-        let lookup = table.lookup(&device, &space);
-        let mut times = [0.0; 3];
+        let rule = |shape: [u64; 4], variant: usize| {
+            Some(Estimate::new(variant as f64).terms(shape.map(|size| size as f64)))
+        };
+        let (lookup, start) = (table.lookup(&device, &space), Instant::now());
+        let (ruled, prepared) = (table.lookup_by(&device, &space, rule), start.elapsed());
+        let plain = |shapes| time(shapes, |shape| lookup.choose(shape).order()[0]);
+        let by_rule = |shape| ruled.choose_by(shape, |variant| rule(shape, variant)).order()[0];
+        let mut times = [0.0; 4];
         let allocated = allocations::during(|| {
-            times = [&tuned, &unseen, &all_new].map(|shapes| time(&lookup, shapes))
+            times = [plain(&tuned), plain(&unseen), plain(&all_new), time(&unseen, by_rule)]
         });
-        println!("  {:>5} tuned shapes: {times:.1?}, {allocated} allocations", tuned.len());
+        println!(
+            "  {:>5} tuned shapes: {times:.1?}, {allocated} allocations; fitted in {prepared:.0?}",
+            tuned.len()
+        );
     }
     Ok(())
 }
 
 /// The median of seven runs.
-fn time(lookup: &Lookup<4>, shapes: &[[u64; 4]]) -> f64 {
+fn time(shapes: &[[u64; 4]], first: impl Fn([u64; 4]) -> usize) -> f64 {
     let mut runs = [(); 7].map(|()| {
         let start = Instant::now();
         for &shape in shapes.iter().cycle().take(LOOKUPS) {
-            black_box(lookup.choose(black_box(shape)).order()[0]);
+            black_box(first(black_box(shape)));
         }
         start.elapsed()
     });

@@ -12,6 +12,8 @@ use super::rig::Rig;
 
 const UNSEEN_SHAPES: usize = 120;
 const TIMINGS: u32 = 7;
+/// A variant whose first timing is this far behind gets no more, unless it is chosen.
+const HOPELESS: f64 = 1.25;
 
 struct Product {
     shape: GemmShape,
@@ -47,7 +49,7 @@ fn unseen(random: &mut fastrand::Rng) -> Sizes {
     }
 }
 
-pub fn run(seed: u64, folder: Option<PathBuf>) -> Result<()> {
+pub fn run(seeds: &[u64], folder: Option<PathBuf>) -> Result<()> {
     let rig = Rig::new(Gpu::open(0)?, TIMINGS)?;
     let even = |[groups, rows, k, n]: [usize; 4]| (vec![rows; groups], k, n);
     let tuned: Vec<_> =
@@ -71,41 +73,42 @@ pub fn run(seed: u64, folder: Option<PathBuf>) -> Result<()> {
     save(tuner.table(), "tuned.json")?;
 
     let gemm = gemm.tuned(tuner.table());
-    let mut random = fastrand::Rng::with_seed(seed);
-    let unseen: Vec<_> = (0..UNSEEN_SHAPES).map(|_| unseen(&mut random)).collect();
     println!("The fastest variant's time over the choice's: geometric mean, worst");
-    for (name, shapes) in [("unseen", unseen), ("tuned", tuned)] {
-        println!("  {} {name} shapes", shapes.len());
-        save(&sweep(&rig, &gemm, &shapes)?, &format!("sweep-{name}.json"))?;
+    for &seed in seeds {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let unseen: Vec<_> = (0..UNSEEN_SHAPES).map(|_| unseen(&mut random)).collect();
+        println!("  {} unseen shapes, of seed {seed}", unseen.len());
+        save(&sweep(&rig, &gemm, &unseen)?, &format!("sweep-unseen-{seed}.json"))?;
     }
-    Ok(())
+    println!("  {} tuned shapes", tuned.len());
+    Ok(save(&sweep(&rig, &gemm, &tuned)?, "sweep-tuned.json")?)
 }
 
 fn sweep(rig: &Rig, gemm: &GroupedGemm, shapes: &[Sizes]) -> Result<Table> {
     let (untuned, mut table) = (GroupedGemm::new(&rig.gpu), Table::new());
+    let variants = Vec::from_iter(GemmVariant::on(rig.gpu.device()));
     let mut shares: Vec<Vec<f64>> = Vec::new();
     for sizes in shapes {
         let Product { shape, a, b, mut c } = Product::new(rig, sizes)?;
+        let mut run = |order: &[GemmVariant]| gemm.run_first_of(order, &shape, &a, &b, &mut c);
+        let chosen = [run(&gemm.preference(&shape))?.0, run(&untuned.preference(&shape))?.0];
         let mut times = Vec::new();
-        for variant in GemmVariant::all() {
-            times.push(match rig.time(|| gemm.run_first_of(&[variant], &shape, &a, &b, &mut c)) {
+        for &variant in &variants {
+            times.push(match rig.time_once(|| run(&[variant])) {
                 Err(refused) if refused.report().is_some() => Duration::MAX,
-                timed => timed?.0,
+                timed => timed?,
             });
         }
+        let hopeless = times.iter().min().map_or(Duration::MAX, |least| least.mul_f64(HOPELESS));
+        for (variant, time) in variants.iter().zip(&mut times) {
+            if *time < hopeless || chosen.contains(variant) {
+                *time = rig.median(|| rig.time_once(|| run(&[*variant])))?;
+            }
+        }
         let fastest = times.iter().min().map_or(0.0, Duration::as_secs_f64);
-        let mut share = |order: &[GemmVariant]| -> Result<f64> {
-            let (taken, _) = gemm.run_first_of(order, &shape, &a, &b, &mut c)?;
-            let position = GemmVariant::all().take_while(|&variant| variant != taken).count();
-            Ok(fastest / times[position].as_secs_f64())
-        };
-        let chosen = [share(&gemm.preference(&shape))?, share(&untuned.preference(&shape))?];
-        shares.push(
-            chosen
-                .into_iter()
-                .chain(times.iter().map(|time| fastest / time.as_secs_f64()))
-                .collect(),
-        );
+        let all = Vec::from_iter(times.iter().map(|time| fastest / time.as_secs_f64()));
+        let share = |taken| all[variants.iter().take_while(|&&variant| variant != taken).count()];
+        shares.push([&chosen.map(share)[..], &all].concat());
         let outcomes = times.into_iter().map(Outcome::Timed).enumerate();
         table.record(rig.gpu.device(), gemm.space(), shape.dimensions(), outcomes)?;
     }
@@ -117,7 +120,7 @@ fn sweep(rig: &Rig, gemm: &GroupedGemm, shapes: &[Sizes]) -> Result<Table> {
             shares().fold(1.0, f64::min),
         )
     };
-    let fixed = (2..2 + GemmVariant::all().count()).map(summary).max_by(|a, b| a.0.total_cmp(&b.0));
+    let fixed = (2..2 + variants.len()).map(summary).max_by(|a, b| a.0.total_cmp(&b.0));
     for (way, (mean, worst)) in [
         ("the table", summary(0)),
         ("the rule of thumb", summary(1)),

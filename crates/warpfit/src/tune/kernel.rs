@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use warpfit_backend::wrap::Site;
 
 use super::lookup::reason;
-use super::{Choice, Lookup, Space, Table, Tunable};
+use super::{Choice, Estimate, Lookup, Space, Table, Tunable};
 use crate::{
     Arg, Contract, DeclaredKernel, Error, Facts, Gpu, Kernel, LaunchPlanner, Module, PassedOver,
     Plan, Request, Result, Source, Variant,
@@ -23,6 +23,7 @@ pub struct Candidate<const N: usize> {
     entry: Option<String>,
     request: OfShape<Request, N>,
     needs: Vec<(&'static str, OfShape<bool, N>)>,
+    estimate: Option<OfShape<Estimate, N>>,
 }
 
 impl<const N: usize> Candidate<N> {
@@ -35,7 +36,14 @@ impl<const N: usize> Candidate<N> {
         request: impl Fn([u64; N]) -> Request + Send + Sync + 'static,
     ) -> Self {
         let uncompiled = Kernel::new(name.as_ref(), Facts::new(), contract);
-        Self { uncompiled, source, entry: None, request: Box::new(request), needs: Vec::new() }
+        Self {
+            uncompiled,
+            source,
+            entry: None,
+            request: Box::new(request),
+            needs: Vec::new(),
+            estimate: None,
+        }
     }
 
     /// Names its function in the source, where that is not the name of the tuned kernel.
@@ -53,6 +61,20 @@ impl<const N: usize> Candidate<N> {
     ) -> Self {
         self.needs.push((need, Box::new(holds)));
         self
+    }
+
+    /// Gives it a place in your own rule, which then replaces the order of the candidates. Outside the tuned
+    /// buckets a candidate without an estimate comes after the best one that has one.
+    #[must_use]
+    pub fn estimate(self, estimate: impl Fn([u64; N]) -> Estimate + Send + Sync + 'static) -> Self {
+        Self { estimate: Some(Box::new(estimate)), ..self }
+    }
+
+    fn estimated(&self, shape: [u64; N]) -> Option<Estimate> {
+        self.estimate
+            .as_ref()
+            .filter(|_| self.unmet_need(shape).is_none())
+            .map(|estimate| estimate(shape))
     }
 
     fn unmet_need(&self, shape: [u64; N]) -> Option<&'static str> {
@@ -117,13 +139,19 @@ impl<const N: usize> TunedKernel<N> {
         });
         let lookup = Table::new().lookup(gpu.device(), &space);
         let alone = LaunchPlanner::new(gpu.device().clone());
-        Ok(Self { gpu: gpu.clone(), alone, space, slots, lookup })
+        Ok(Self { gpu: gpu.clone(), alone, space, slots, lookup }.tuned(&Table::new()))
     }
 
     /// Chooses by `table` from now on. What has been compiled stays.
     #[must_use]
     pub fn tuned(self, table: &Table) -> Self {
-        Self { lookup: table.lookup(self.gpu.device(), &self.space), ..self }
+        let (device, space) = (self.gpu.device(), &self.space);
+        let lookup = match self.slots.iter().any(|slot| slot.candidate.estimate.is_some()) {
+            true => table
+                .lookup_by(device, space, |shape, at| self.slots[at].candidate.estimated(shape)),
+            false => table.lookup(device, space),
+        };
+        Self { lookup, ..self }
     }
 
     /// Plans the best variant that fits `shape`. It never times anything, but it may compile: call it
@@ -137,7 +165,8 @@ impl<const N: usize> TunedKernel<N> {
     }
 
     fn choose(&self, shape: [u64; N], args: Option<&[&dyn Arg]>, site: Site) -> Result<Chosen<'_>> {
-        let (choice, mut passed_over) = (self.lookup.choose(shape), Vec::new());
+        let choice = self.lookup.choose_by(shape, |at| self.slots[at].candidate.estimated(shape));
+        let mut passed_over = Vec::new();
         let any_fits = || self.fit(self.gpu.planner(), choice.order(), shape, site);
         if !self.gpu.planner().extra_targets().is_empty() {
             any_fits()?;

@@ -4,9 +4,10 @@ use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::bucket::{Points, bucket};
-use super::ranking::{Ranking, rankings, trusted};
+use super::guess::{Guess, Guesser, Rule};
+use super::ranking::{Ranking, rankings, timed, trusted};
 use super::table::{Key, Section, ShapeText, keep_latest};
-use super::{Space, Table};
+use super::{Estimate, Outcome, Space, Table};
 use crate::{Device, Error, Result};
 
 /// A memo slot holds an index in its low bits, and the rest of a bucket's hash above them.
@@ -23,6 +24,10 @@ pub enum Origin {
     Nearest,
     /// The table has nothing for this kernel's source on this device.
     AuthorOrder,
+    /// No shape in the bucket was tuned, and the table does not guess better there than the author.
+    Rule,
+    /// No shape in the bucket was tuned, and times that were fitted to the others beat the author's rule.
+    Fitted,
 }
 
 /// One kernel's part of a [`Table`] for one device, ready for fast choices. Threads can share it.
@@ -33,6 +38,8 @@ pub struct Lookup<const N: usize> {
     /// The nearest tuned bucket to those that were asked for lately.
     memo: Box<[AtomicU64]>,
     author_order: Vec<usize>,
+    /// If there is a rule. With it comes, for each variant, the author's order with that one first.
+    guesser: Option<(Guesser, Vec<Vec<usize>>)>,
     why_untuned: String,
 }
 
@@ -62,6 +69,42 @@ impl Table {
     /// # Ok::<(), warpfit::Error>(())
     /// ```
     pub fn lookup<const N: usize>(&self, device: &Device, space: &Space<N>) -> Lookup<N> {
+        self.prepare(device, space, None)
+    }
+
+    /// The same for a launcher with a rule of its own, which then calls [`Lookup::choose_by`]. `rule` gives
+    /// the estimate for a variant at a tuned shape, or `None` if the variant cannot take that shape.
+    ///
+    /// ```
+    /// use warpfit::Device;
+    /// use warpfit::tune::{Estimate, Space, Table};
+    ///
+    /// let space = Space::new("copy", ["n"], ["256", "4096"])?;
+    /// let rule = |[n]: [u64; 1], variant: usize| {
+    ///     let tile = [256, 4096][variant];
+    ///     let blocks = n.div_ceil(tile).div_ceil(132) as f64;
+    ///     Some(Estimate::new(blocks * (tile + 1000) as f64).terms([blocks]))
+    /// };
+    /// let lookup = Table::new().lookup_by(&Device::named("h100")?, &space, rule);
+    /// let shape = [1 << 24];
+    /// assert_eq!(lookup.choose_by(shape, |variant| rule(shape, variant)).order(), [1, 0]);
+    /// # Ok::<(), warpfit::Error>(())
+    /// ```
+    pub fn lookup_by<const N: usize>(
+        &self,
+        device: &Device,
+        space: &Space<N>,
+        rule: impl Fn([u64; N], usize) -> Option<Estimate>,
+    ) -> Lookup<N> {
+        self.prepare(device, space, Some(&rule))
+    }
+
+    fn prepare<const N: usize>(
+        &self,
+        device: &Device,
+        space: &Space<N>,
+        rule: Option<Rule<N>>,
+    ) -> Lookup<N> {
         let wanted = Key::new(device, space);
         let ours = |key: &Key| key.has_kernel_of(&wanted) && key.has_device_of(&wanted);
         let mut section = Section::new();
@@ -79,14 +122,28 @@ impl Table {
         } else {
             format!("`{}` has not been tuned on {device}", space.name())
         };
-        Lookup { why_untuned, ..Lookup::new(&section, space) }
+        Lookup { why_untuned, ..Lookup::new(&section, space, rule) }
     }
 }
 
 impl<const N: usize> Lookup<N> {
-    pub(super) fn new(section: &Section, space: &Space<N>) -> Self {
+    pub(super) fn new(section: &Section, space: &Space<N>, rule: Option<Rule<N>>) -> Self {
         let author_order = trusted(section, space);
-        let mut rankings = rankings(section, space, &author_order);
+        let timed = timed(section, space, &author_order);
+        let mut rankings = rankings(&timed, &author_order);
+        let guesser = rule.map(|rule| {
+            let may_run = author_order
+                .iter()
+                .filter(|&&variant| !never_ran(section, &space.variants()[variant]));
+            let (guesser, losses) = Guesser::new(&timed, &Vec::from_iter(may_run.copied()), rule);
+            rankings.iter_mut().zip(losses).for_each(|(ranking, loss)| ranking.loss_of_fits = loss);
+            let led_by = |first: usize| {
+                let mut order = author_order.clone();
+                order.sort_by_key(|&variant| variant != first);
+                order
+            };
+            (guesser, (0..space.variants().len()).map(led_by).collect())
+        });
         rankings.sort_by_key(|ranking| ranking.shape.map(bucket));
 
         let mut buckets: Vec<Bucket<N>> = Vec::new();
@@ -103,6 +160,7 @@ impl<const N: usize> Lookup<N> {
             memo: (0..slots).map(|_| AtomicU64::new(INDEX_MASK)).collect(),
             buckets,
             author_order,
+            guesser,
             why_untuned: String::new(),
         }
     }
@@ -111,18 +169,50 @@ impl<const N: usize> Lookup<N> {
     /// call to the GPU, so it is as good during graph capture.
     #[inline]
     pub fn choose(&self, shape: [u64; N]) -> Choice<'_> {
-        let id = std::array::from_fn(|axis| bucket(shape[axis]));
-        let Some(nearest) = self.nearest(id) else {
-            let basis = Basis::Untuned(&self.why_untuned);
-            return Choice { order: &self.author_order, basis };
+        self.choice(self.ranking(shape))
+    }
+
+    /// As [`choose`](Self::choose), for a lookup from [`Table::lookup_by`]. Outside the tuned buckets the
+    /// first variant is that of the lowest `estimate` for the real shape, unless the timings know better.
+    #[inline]
+    pub fn choose_by(
+        &self,
+        shape: [u64; N],
+        estimate: impl FnMut(usize) -> Option<Estimate>,
+    ) -> Choice<'_> {
+        let found = self.ranking(shape);
+        let (Some((guesser, led_by)), None | Some((_, false))) = (&self.guesser, found) else {
+            return self.choice(found);
         };
+        let loss = found.map_or(f32::INFINITY, |(ranking, _)| ranking.loss_of_fits);
+        let (first, basis) = match guesser.guess(loss, estimate) {
+            None => return self.choice(found),
+            Some(Guess::Fit(variant)) => (variant, Basis::Fitted),
+            Some(Guess::Rule(variant)) if found.is_some() => (variant, Basis::Rule),
+            Some(Guess::Rule(variant)) => (variant, Basis::Untuned(&self.why_untuned)),
+        };
+        Choice { order: &led_by[first], basis }
+    }
+
+    #[inline]
+    fn choice<'a>(&'a self, found: Option<(&'a Ranking<N>, bool)>) -> Choice<'a> {
+        let (order, basis) = match found {
+            None => (&self.author_order, Basis::Untuned(&self.why_untuned)),
+            Some((ranking, true)) => (&ranking.order, Basis::Tuned(&ranking.shape)),
+            Some((ranking, _)) if ranking.is_outguessed => (&self.author_order, Basis::Rule),
+            Some((ranking, _)) => (&ranking.order_nearby, Basis::Nearest(&ranking.shape)),
+        };
+        Choice { order, basis }
+    }
+
+    /// That of the nearest tuned shape, and whether `shape` is in its bucket.
+    #[inline]
+    pub(super) fn ranking(&self, shape: [u64; N]) -> Option<(&Ranking<N>, bool)> {
+        let id = std::array::from_fn(|axis| bucket(shape[axis]));
+        let nearest = self.nearest(id)?;
         // Shapes that were tuned within one bucket each keep their own winner.
         let after = nearest.shapes.partition_point(|ranking| ranking.shape < shape);
-        let ranking = &nearest.shapes[after.min(nearest.shapes.len() - 1)];
-        match nearest.id == id {
-            true => Choice { order: &ranking.order, basis: Basis::Tuned(&ranking.shape) },
-            false => Choice { order: &ranking.order_nearby, basis: Basis::Nearest(&ranking.shape) },
-        }
+        Some((&nearest.shapes[after.min(nearest.shapes.len() - 1)], nearest.id == id))
     }
 
     #[inline]
@@ -141,6 +231,12 @@ impl<const N: usize> Lookup<N> {
     }
 }
 
+/// Whether the tuner tried the variant, and dropped it at every shape.
+fn never_ran(section: &Section, variant: &str) -> bool {
+    let mut outcomes = section.values().filter_map(|findings| findings.get(variant)).peekable();
+    outcomes.peek().is_some() && outcomes.all(|found| matches!(found.outcome, Outcome::Dropped(_)))
+}
+
 impl<const N: usize> fmt::Debug for Lookup<N> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Lookup").field("buckets", &self.buckets.len()).finish_non_exhaustive()
@@ -152,6 +248,8 @@ enum Basis<'a> {
     Tuned(&'a [u64]),
     Nearest(&'a [u64]),
     Untuned(&'a str),
+    Rule,
+    Fitted,
 }
 
 /// The order in which to try the variants for one shape. It prints as where that order comes from.
@@ -175,6 +273,8 @@ impl<'a> Choice<'a> {
             Basis::Tuned(_) => Origin::Tuned,
             Basis::Nearest(_) => Origin::Nearest,
             Basis::Untuned(_) => Origin::AuthorOrder,
+            Basis::Rule => Origin::Rule,
+            Basis::Fitted => Origin::Fitted,
         }
     }
 
@@ -182,7 +282,7 @@ impl<'a> Choice<'a> {
     pub fn tuned_shape(&self) -> Option<&'a [u64]> {
         match self.basis {
             Basis::Tuned(shape) | Basis::Nearest(shape) => Some(shape),
-            Basis::Untuned(_) => None,
+            Basis::Untuned(_) | Basis::Rule | Basis::Fitted => None,
         }
     }
 
@@ -235,6 +335,10 @@ impl fmt::Display for Choice<'_> {
                 write!(f, "from the nearest tuned shape, {}", ShapeText(shape))
             }
             Basis::Untuned(why) => write!(f, "in the author's order: {why}"),
+            Basis::Rule => {
+                f.write_str("by the author's rule, which the table does not beat at this shape")
+            }
+            Basis::Fitted => f.write_str("by times that were fitted to the tuned shapes"),
         }
     }
 }

@@ -33,7 +33,10 @@
 
 mod bucket;
 mod error;
+mod estimate;
+mod fit;
 mod format;
+mod guess;
 mod kernel;
 mod lookup;
 mod progress;
@@ -49,6 +52,7 @@ mod trial;
 mod tuner;
 
 pub use error::TableError;
+pub use estimate::Estimate;
 pub use kernel::{Candidate, Chosen, TunedKernel};
 pub use lookup::{Choice, Lookup, Origin};
 pub use progress::{Progress, Stage};

@@ -12,6 +12,8 @@ const NEAR_TIE: f32 = 1.05;
 const HALVING: f32 = 3.0;
 /// Beyond this many buckets a neighbour has no weight to speak of.
 const REACH: u32 = 32;
+/// Fewer tuned shapes cannot show that the author's order guesses better than they do.
+const LEAST_WITNESSES: usize = 6;
 
 pub(super) struct Ranking<const N: usize> {
     pub shape: [u64; N],
@@ -19,11 +21,17 @@ pub(super) struct Ranking<const N: usize> {
     pub order: Vec<usize>,
     /// The same, with the near ties in the order of their times at the shapes around.
     pub order_nearby: Vec<usize>,
+    /// Whether the author's order does better at the shapes around than their neighbours' orders do.
+    pub is_outguessed: bool,
+    /// What fitted times lose against the author's rule at the shapes around.
+    pub loss_of_fits: f32,
 }
 
-struct Timed<const N: usize> {
-    shape: [u64; N],
+pub(super) struct Timed<const N: usize> {
+    pub shape: [u64; N],
     id: [u8; N],
+    /// For each variant, in seconds.
+    pub times: Vec<Option<f64>>,
     /// For each variant, the logarithm of its time over the winner's.
     losses: Vec<Option<f32>>,
 }
@@ -39,22 +47,43 @@ pub(super) fn trusted<const N: usize>(section: &Section, space: &Space<N>) -> Ve
 }
 
 /// One for each shape at which some of `variants` has a time.
-pub(super) fn rankings<const N: usize>(
+pub(super) fn timed<const N: usize>(
     section: &Section,
     space: &Space<N>,
     variants: &[usize],
-) -> Vec<Ranking<N>> {
-    let timed: Vec<Timed<N>> = (section.iter())
+) -> Vec<Timed<N>> {
+    (section.iter())
         .filter_map(|(shape, findings)| {
             let time = |name| Some(findings.get(name)?.outcome.time()?.as_secs_f64());
             let times: Vec<_> = space.variants().iter().map(time).collect();
             let least = variants.iter().filter_map(|&variant| times[variant]).reduce(f64::min)?;
             let losses = times.iter().map(|time| time.map(|time| (time / least).ln() as f32));
             let shape: [u64; N] = shape[..].try_into().ok()?;
-            Some(Timed { shape, id: shape.map(bucket), losses: losses.collect() })
+            Some(Timed { shape, id: shape.map(bucket), losses: losses.collect(), times })
         })
-        .collect();
-    timed.iter().map(|here| here.rank(variants, &timed)).collect()
+        .collect()
+}
+
+/// One for each of `timed`.
+pub(super) fn rankings<const N: usize>(timed: &[Timed<N>], variants: &[usize]) -> Vec<Ranking<N>> {
+    let mut rankings = Vec::from_iter(timed.iter().map(|here| here.rank(variants, timed)));
+    if timed.len() < LEAST_WITNESSES {
+        return rankings;
+    }
+    // Each shape is guessed as if it had not been tuned.
+    let loss_of_neighbour = |here: &Timed<N>| {
+        let others = timed.iter().zip(&rankings).filter(|(other, _)| other.id != here.id);
+        let (_, nearest) = others.min_by_key(|(other, _)| here.apart(other))?;
+        let loss = |order: &[usize]| order.iter().find_map(|&variant| here.losses[variant]);
+        Some(loss(&nearest.order)? - loss(variants)?)
+    };
+    let losses = Vec::from_iter(timed.iter().map(loss_of_neighbour));
+    for (here, ranking) in timed.iter().zip(&mut rankings) {
+        // Left out, a shape is further from the others than those between them are, hence the allowance.
+        ranking.is_outguessed =
+            here.mean_around(timed, &losses).is_some_and(|loss| loss > NEAR_TIE.ln());
+    }
+    rankings
 }
 
 impl<const N: usize> Timed<N> {
@@ -74,11 +103,33 @@ impl<const N: usize> Timed<N> {
                 / known().map(|(weight, _)| weight).sum::<f32>()
         };
         let order_nearby = [&sorted_by(ties, mean_loss_around), rest].concat();
-        Ranking { shape: self.shape, order, order_nearby }
+        Ranking {
+            shape: self.shape,
+            order,
+            order_nearby,
+            is_outguessed: false,
+            loss_of_fits: f32::INFINITY,
+        }
+    }
+
+    /// The mean of `values`, one for each of `all`, over a wide neighbourhood: one guess says little.
+    pub fn mean_around(&self, all: &[Self], values: &[Option<f32>]) -> Option<f32> {
+        let known = all
+            .iter()
+            .zip(values)
+            .filter_map(|(other, &value)| Some((self.weight_of(other)?.sqrt(), value?)));
+        let (weights, sum) = known.fold((0.0, 0.0), |(weights, sum), (weight, value)| {
+            (weights + weight, sum + weight * value)
+        });
+        (weights > 0.0).then(|| sum / weights)
+    }
+
+    fn apart(&self, other: &Self) -> u32 {
+        self.id.iter().zip(other.id).map(|(a, b)| u32::from(a.abs_diff(b))).sum()
     }
 
     fn weight_of(&self, other: &Self) -> Option<f32> {
-        let apart: u32 = self.id.iter().zip(other.id).map(|(a, b)| u32::from(a.abs_diff(b))).sum();
+        let apart = self.apart(other);
         (apart <= REACH).then(|| (-(apart as f32) / HALVING).exp2())
     }
 }

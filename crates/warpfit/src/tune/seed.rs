@@ -24,10 +24,11 @@ impl Table {
         let (key, section) = (self.sections.iter())
             .filter(|(key, _)| key.has_kernel_of(own) && likeness(key) != (true, true))
             .max_by_key(|(key, section)| (key.arch == own.arch, likeness(key), section.len()))?;
-        let lookup = Lookup::new(section, space);
-        let choice = lookup.choose(shape);
-        let findings = section.get(choice.tuned_shape()?)?;
-        let (timed, untimed) = choice.order().iter().partition(|&&variant| {
+        let lookup = Lookup::new(section, space, None);
+        let (ranking, is_tuned) = lookup.ranking(shape)?;
+        let findings = section.get(&ranking.shape[..])?;
+        let order = if is_tuned { &ranking.order } else { &ranking.order_nearby };
+        let (timed, untimed) = order.iter().partition(|&&variant| {
             findings
                 .get(&space.variants()[variant])
                 .and_then(|found| found.outcome.time())

@@ -4,6 +4,7 @@ mod files;
 mod format;
 mod lookup;
 mod processes;
+mod rule;
 
 use std::time::Duration;
 

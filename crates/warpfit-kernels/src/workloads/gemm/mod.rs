@@ -9,7 +9,6 @@ use std::panic::Location;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use warpfit::tune::Lookup;
 use warpfit::{
     Axis, Buffer, Contract, DeclaredKernel, Error, Gpu, Kernel, Mapping, Plan, Result, Variant,
 };
@@ -32,7 +31,7 @@ pub struct GroupedGemm {
     slots: Vec<Slot>,
     /// Set once the compiler has refused a variant for Hopper, which the others then replace.
     has_old_compiler: AtomicBool,
-    lookup: Option<Lookup<4>>,
+    tuned: Option<tuning::Tuned>,
 }
 
 #[derive(Debug)]
@@ -51,7 +50,7 @@ impl GroupedGemm {
             compiled: Default::default(),
         };
         let slots = GemmVariant::with_hopper().map(slot).collect();
-        Self { gpu: gpu.clone(), slots, has_old_compiler: AtomicBool::new(false), lookup: None }
+        Self { gpu: gpu.clone(), slots, has_old_compiler: AtomicBool::new(false), tuned: None }
     }
 
     /// The variants that suit `shape`, best first: by the [table](Self::tuned), or by rule of thumb.

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use warpfit::{Device, Error, Facts, GridPolicy, Request, Source};
+use warpfit::{Device, Error, Facts, GridPolicy, Limits, Request, Source};
 
 use super::{GemmShape, hopper};
 use crate::workloads::{BF16_PER_CHUNK, invalid};
@@ -120,6 +120,24 @@ impl GemmVariant {
         !self.is_hopper || (k > 0 && k.is_multiple_of(BF16_PER_CHUNK))
     }
 
+    /// The blocks that an SM's shared memory holds.
+    pub(super) fn resident(self, limits: &Limits) -> u64 {
+        limits.smem_per_sm / (self.smem() + limits.reserved_smem_per_block)
+    }
+
+    /// Goes by the bytes that the busiest SM loads, and then prefers Hopper's. Within a tile the
+    /// deepest pipeline comes first, unless it leaves no room for a second block that has work to do.
+    pub(super) fn cost(self, tiles: u64, limits: &Limits) -> u64 {
+        let ([m, n, _], tiles_per_sm) = (self.tile(), tiles.div_ceil(limits.sm_count.unwrap_or(1)));
+        let is_alone = self.resident(limits) < 2 && tiles_per_sm > 1;
+        let ties = 2 * u64::from(!self.is_hopper) + u64::from(is_alone);
+        tiles_per_sm.saturating_mul(4 * u64::from(m + n)).saturating_add(ties)
+    }
+
+    pub(super) fn is_for_hopper(self) -> bool {
+        self.is_hopper
+    }
+
     pub(super) fn index(self) -> usize {
         self.index
     }
@@ -150,18 +168,11 @@ impl FromStr for GemmVariant {
     }
 }
 
-/// Orders the tiles by the bytes that the busiest SM loads. Within a tile the deepest pipeline comes
-/// first, unless it leaves no room for a second block that has work to do.
+/// The rule of thumb: the lowest cost first.
 pub(super) fn preference(shape: &GemmShape, device: &Device) -> Vec<GemmVariant> {
-    let limits = device.limits();
     let mut variants: Vec<_> =
         GemmVariant::on(device).filter(|variant| variant.takes(shape.k.into())).collect();
-    variants.sort_by_cached_key(|&variant| {
-        let [m, n, _] = variant.tile();
-        let tiles_per_sm = shape.tiles(variant).div_ceil(limits.sm_count.unwrap_or(1));
-        let is_alone = 2 * (variant.smem() + limits.reserved_smem_per_block) > limits.smem_per_sm;
-        (tiles_per_sm * u64::from(m + n), !variant.is_hopper, is_alone && tiles_per_sm > 1)
-    });
+    variants.sort_by_cached_key(|&variant| variant.cost(shape.tiles(variant), device.limits()));
     variants
 }
 

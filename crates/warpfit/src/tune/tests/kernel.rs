@@ -1,7 +1,7 @@
 //! What is compiled, what is chosen, and what a seed saves.
 
 use crate::tests::fake::Fake;
-use crate::tune::{Candidate, Origin, Space, Table, Trial, TunedKernel, Tuner};
+use crate::tune::{Candidate, Estimate, Origin, Space, Table, Trial, TunedKernel, Tuner};
 use crate::{Contract, Device, Error, Gpu, Kernel, LaunchPlanner, Request, Result, Rule, Source};
 
 /// `code` is the microseconds that it takes, then its registers.
@@ -201,4 +201,22 @@ fn an_h100s_table_seeds_an_mi300x_with_the_best_that_fit_there() {
     // A device's own results are no seed.
     let again = tune(Tuner::new(&h100).seed(&table, 1), &kernel(&h100, candidates("3 32")));
     assert_eq!(outcomes(&again.unwrap()), outcomes(&table));
+}
+
+#[test]
+fn estimates_replace_the_order_of_the_candidates() {
+    let (_, gpu) = Fake::gpu("h100");
+    let small = candidate("small", "1 32", 4, 0).estimate(|[n]| Estimate::new(n as f64));
+    let large = candidate("large", "2 32", 4, 0).estimate(|_| Estimate::new(500.0));
+    let kernel = kernel(&gpu, [large.needs("an even n", |[n]| n % 2 == 0), small]);
+    let kernel = {
+        let table = tune(Tuner::new(&gpu), &kernel).unwrap();
+        kernel.tuned(&table)
+    };
+    let chosen = [64, 300, 1000, 1001].map(|n| kernel.plan([n]).unwrap());
+    assert_eq!(
+        chosen.each_ref().map(|chosen| chosen.kernel.name()),
+        ["small", "small", "large", "small"]
+    );
+    assert_eq!((chosen[2].choice.origin(), chosen[3].passed_over.len()), (Origin::Rule, 0));
 }
