@@ -5,7 +5,7 @@ use super::timing::Load;
 use crate::dim::saturate;
 use crate::judge::{Case, Shape};
 use crate::reading::{Effort, Work};
-use crate::{Axis, BlockRule, Dim3, Indexing, Resource, occupancy};
+use crate::{Axis, BlockRule, Contract, Dim3, Facts, Indexing, Resource, occupancy};
 
 /// The best guess where nothing says how the work follows the block.
 const USUAL_THREADS: u64 = 256;
@@ -40,6 +40,16 @@ const TYPICAL_ROWS: Work = Work {
 impl Case<'_> {
     /// Whole warps, of at most `largest` threads.
     pub(super) fn preferred_threads(&self, axis: Axis, largest: u64) -> u64 {
+        // A driver counts the resident blocks for the block that is chosen without its count and without
+        // the rule that needs it, so neither may change the choice.
+        let facts = Facts { blocks_per_sm: None, resident_clusters: None, ..*self.facts };
+        let contract = Contract { cooperative: false, ..*self.contract };
+        self.under(&contract, self.request)
+            .changed(&facts, self.request)
+            .fastest_threads(axis, largest)
+    }
+
+    fn fastest_threads(&self, axis: Axis, largest: u64) -> u64 {
         let in_pow2_warps = |threads: u64| self.lanes << (threads / self.lanes).max(1).ilog2();
         // Half a wave would leave the other half idle.
         let within = |threads: u64| in_pow2_warps(threads.max(self.real_lanes()).min(largest));

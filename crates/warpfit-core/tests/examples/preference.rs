@@ -54,3 +54,14 @@ fn only_a_contract_for_any_warps_gets_a_block_between_the_powers_of_two() {
         ",
     );
 }
+
+#[test]
+fn the_drivers_count_of_resident_blocks_is_for_the_block_that_is_chosen_without_it() {
+    for work in ["items=[5000000,1,4]", "items=3000000 policy=always", "items=9000 row_len=2048"] {
+        let launch = format!("h100 {work} block_rule=any-warps indexing=stride,stride,stride");
+        for count in [1, 2, 3] {
+            let counted = format!("{launch} cooperative blocks_per_sm={count}");
+            assert_eq!(block(&counted), block(&launch), "{counted}");
+        }
+    }
+}
