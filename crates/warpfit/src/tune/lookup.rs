@@ -25,7 +25,7 @@ pub enum Origin {
     /// The table has nothing for this kernel's source on this device.
     AuthorOrder,
     /// No shape in the bucket was tuned, and the table does not guess better there than the author.
-    Rule,
+    AuthorRule,
     /// No shape in the bucket was tuned, and times that were fitted to the others beat the author's rule.
     Fitted,
 }
@@ -273,7 +273,7 @@ impl<'a> Choice<'a> {
             Basis::Tuned(_) => Origin::Tuned,
             Basis::Nearest(_) => Origin::Nearest,
             Basis::Untuned(_) => Origin::AuthorOrder,
-            Basis::Rule => Origin::Rule,
+            Basis::Rule => Origin::AuthorRule,
             Basis::Fitted => Origin::Fitted,
         }
     }

@@ -59,7 +59,7 @@ fn fitted_times_beat_both_the_rule_and_the_nearest_shape() {
     let origin = |shape| lookup.choose_by(shape, |at| rough_rule(shape, at)).origin();
     assert_eq!(
         [[4096, 4], [6000, 7], [40, 7]].map(origin),
-        [Origin::Tuned, Origin::Fitted, Origin::Rule]
+        [Origin::Tuned, Origin::Fitted, Origin::AuthorRule]
     );
 }
 
@@ -80,7 +80,7 @@ fn shapes_that_never_varied_a_term_decide_nothing_where_it_does() {
     };
     let lookup = by(&tuned((5..15).map(|power| [1 << power, 4])), rule);
     let origin = |shape| lookup.choose_by(shape, |at| rule(shape, at)).origin();
-    assert_eq!([[6000, 4], [6000, 400]].map(origin), [Origin::Fitted, Origin::Rule]);
+    assert_eq!([[6000, 4], [6000, 400]].map(origin), [Origin::Fitted, Origin::AuthorRule]);
 }
 
 #[test]
@@ -122,6 +122,6 @@ fn without_a_rule_the_authors_first_stands_where_winners_do_not_carry_over() {
     let first = |rows| (lookup.choose([rows, 64]).order()[0], lookup.choose([rows, 64]).origin());
     assert_eq!(
         [64, 70, 700_000].map(first),
-        [(WIDE, Origin::Tuned), (SMALL, Origin::Rule), (LARGE, Origin::Nearest)]
+        [(WIDE, Origin::Tuned), (SMALL, Origin::AuthorRule), (LARGE, Origin::Nearest)]
     );
 }

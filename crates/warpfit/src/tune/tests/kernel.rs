@@ -218,5 +218,5 @@ fn estimates_replace_the_order_of_the_candidates() {
         chosen.each_ref().map(|chosen| chosen.kernel.name()),
         ["small", "small", "large", "small"]
     );
-    assert_eq!((chosen[2].choice.origin(), chosen[3].passed_over.len()), (Origin::Rule, 0));
+    assert_eq!((chosen[2].choice.origin(), chosen[3].passed_over.len()), (Origin::AuthorRule, 0));
 }
