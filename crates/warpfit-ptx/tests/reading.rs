@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use warpfit_core::reading::{Argument, AxisUse, Indices, Outcome, Sizes, Wrap};
-use warpfit_core::{Axis, IndexWidth};
+use warpfit_core::{Axis, IndexWidth, Rule};
 use warpfit_ptx::Code;
 
 fn indices(kernel: &str) -> Arc<dyn Indices> {
@@ -38,6 +38,23 @@ fn each_axis_is_read_as_its_name_says() {
     assert!(read("stride_by_warps")[0].needs_whole_warps);
     assert!(!read("stride_unrolled")[0].needs_whole_warps);
     assert!(read("stride_over_three_axes").iter().all(|axis| axis.usage == AxisUse::Stride));
+}
+
+#[test]
+fn an_index_by_the_thread_alone_is_a_sign_of_one_block_size() {
+    let has_sign = |directive: &str, more: &str| {
+        let ptx = format!(
+            ".version 8.0 .target sm_90 .entry k(.param .u64 out) {directive} {{
+            .reg .b32 %r<2>; .reg .b64 %rd<2>; ld.param.u64 %rd0, [out]; mov.u32 %r0, %tid.x; {more}
+            mad.wide.u32 %rd1, %r0, 4, %rd0; st.global.u32 [%rd1], 0; }}"
+        );
+        let findings = Code::parse(ptx).unwrap().read("k").unwrap().findings;
+        findings.iter().any(|finding| finding.rule == Rule::BlockRule)
+    };
+    assert!(has_sign("", ""));
+    assert!(!has_sign(".reqntid 64", ""));
+    assert!(!has_sign("", "mov.u32 %r1, %ntid.x;"));
+    assert!(!has_sign("", "tcgen05.wait::st.sync.aligned;"));
 }
 
 #[test]

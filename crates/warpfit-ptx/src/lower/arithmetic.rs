@@ -137,9 +137,7 @@ impl Lowering<'_> {
                 let [own, rest] = [self.mask(shifted, mask), self.mask(base, !mask)];
                 self.build.binary(Op::Or, own, rest)
             }
-            ("prmt", &[a, b, selector]) if at.head == "prmt.b32" => {
-                self.permute([a, b], selector)?
-            }
+            ("prmt", &[a, b, selector]) => self.permute([a, b], selector)?,
             _ => return None,
         })
     }
@@ -166,7 +164,7 @@ impl Lowering<'_> {
     }
 
     fn convert(&mut self, at: &Instruction, from: Int, value: Id, result: Term) -> Option<Id> {
-        let to = int_of(at.parts().nth_back(1)?).filter(|_| !at.has("pack"))?;
+        let to = int_of(at.parts().nth_back(1)?)?;
         let value = match to.bits > from.bits {
             true => self.build.read(value, from, Misfit::Wraps, false),
             // The low half of data is other data.

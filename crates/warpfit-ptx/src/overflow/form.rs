@@ -116,3 +116,31 @@ impl Form {
         Some(result)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_common_divisor_is_found_beyond_64_bits() {
+        assert_eq!(
+            [gcd(6 << 70, -4 << 70), gcd(6 << 70, 9), gcd(-6 << 70, 0)],
+            [2 << 70, 3, 6 << 70]
+        );
+    }
+
+    #[test]
+    fn a_sum_has_each_atom_once_and_in_order() {
+        let form = |terms: &[(Atom, i128)]| Form { terms: terms.into(), constant: 0 };
+        let sum = form(&[(0, 1), (2, 3), (3, 1)]).plus(&form(&[(1, 5), (2, 4), (3, -1)]));
+        assert_eq!(sum, Some(form(&[(0, 1), (1, 5), (2, 7)])));
+    }
+
+    #[test]
+    fn a_number_too_large_to_add_is_given_up() {
+        for sign in [1, -1] {
+            assert!(Form::from(sign).scaled(LIMIT - 1, 0).is_some());
+            assert!(Form::from(sign).scaled(LIMIT, 0).is_none());
+        }
+    }
+}

@@ -77,3 +77,52 @@ impl Range {
         )
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Ranges of small numbers and without a bound, each with some of its members.
+    fn samples() -> Vec<(Range, Vec<i128>)> {
+        let ends = [-ENDLESS, -7, -2, 0, 1, 3, 8, ENDLESS];
+        let ranges = ends.iter().flat_map(|&low| ends.map(|high| Range { low, high }));
+        let with_members = |range: Range| {
+            let members = ends.into_iter().filter(|own| own.abs() < ENDLESS);
+            (range, members.filter(|&own| Range::of(own).is_within(range)).collect())
+        };
+        ranges
+            .filter(|own| own.low <= own.high && own.low < ENDLESS && own.high > -ENDLESS)
+            .map(with_members)
+            .collect()
+    }
+
+    #[test]
+    fn an_operation_on_members_gives_a_member() {
+        let samples = samples();
+        for ((left, a), (right, b)) in
+            samples.iter().flat_map(|a| samples.iter().map(move |b| (a, b)))
+        {
+            for (&a, &b) in a.iter().flat_map(|a| b.iter().map(move |b| (a, b))) {
+                let holds = |value, range| Range::of(value).is_within(range);
+                let is_right = holds(a + b, left.plus(*right))
+                    && holds(a * b, left.times(*right))
+                    && (b < 1 || holds(a.div_euclid(b), left.floor(*right)))
+                    && (a != b || holds(a, left.meet(*right)))
+                    && holds(a, left.hull(*right))
+                    && a.abs() <= left.reach();
+                assert!(is_right, "{a} in {left:?}, {b} in {right:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn no_operation_makes_a_bound_of_none() {
+        let (all, some) = (Range::ALL, Range::new(2, 5));
+        for other in [some, some.times(Range::of(-1))] {
+            assert_eq!(
+                [all.plus(other), other.plus(all), all.times(other), all.floor(some)],
+                [all; 4]
+            );
+        }
+    }
+}

@@ -94,7 +94,7 @@ fn the_listed_bodies_are_followed_rightly() {
         let [safe, witnesses] = check(&case.body, &launches, around_the_ends);
         [safe, witnesses + check(&(case.body.clone() + NO_PROOF), &launches, around_the_ends)[1]]
     });
-    assert!(evidence[0] >= 275 && evidence[1] >= 1020, "{evidence:?}");
+    assert!(evidence[0] >= 315 && evidence[1] >= 1045, "{evidence:?}");
 }
 
 fn launch(rng: &mut Rng, is_wild: bool) -> Launch {
