@@ -15,7 +15,8 @@ pub const TRAP_INDEX: i128 = 2 * 1_234_567_890;
 
 /// `EACH` and `AGAIN` are the two ends of a plain stride loop over `%i`, and `ROWS` and `NEXT ROW`
 /// of one by whole blocks.
-const WORDS: [(&str, &str); 8] = [
+const WORDS: [(&str, &str); 9] = [
+    ("HOLD", "shfl.sync.idx.b32 %v, %v, 0, 31, -1;"),
     ("STORE WIDE", "mad.lo.s64 %at64, %x64, 4, %out64; st.global.u32 [%at64], 0;"),
     ("STORE", "st.global.u32 out[%x], 0;"),
     ("TRAP", TRAP),

@@ -94,7 +94,8 @@ fn the_listed_bodies_are_followed_rightly() {
         let [safe, witnesses] = check(&case.body, &launches, around_the_ends);
         [safe, witnesses + check(&(case.body.clone() + NO_PROOF), &launches, around_the_ends)[1]]
     });
-    assert!(evidence[0] >= 315 && evidence[1] >= 1045, "{evidence:?}");
+    // All that is found today: a skip that goes wrong shows only as a witness that is lost.
+    assert!(evidence[0] >= 329 && evidence[1] >= 1114, "{evidence:?}");
 }
 
 fn launch(rng: &mut Rng, is_wild: bool) -> Launch {
