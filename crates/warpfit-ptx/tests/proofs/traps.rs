@@ -95,7 +95,29 @@ fn the_listed_bodies_are_followed_rightly() {
         [safe, witnesses + check(&(case.body.clone() + NO_PROOF), &launches, around_the_ends)[1]]
     });
     // All that is found today: a skip that goes wrong shows only as a witness that is lost.
-    assert!(evidence[0] >= 329 && evidence[1] >= 1114, "{evidence:?}");
+    assert!(evidence[0] >= 332 && evidence[1] >= 1118, "{evidence:?}");
+}
+
+/// A witness that is far off would be at none of the values that are asked about above.
+#[test]
+fn no_witness_lies_beyond_the_values_of_a_listed_body() {
+    sum_over(cases::of(include_str!("traps.txt")), |case| {
+        let machine = Machine::of(&case.body.replace("PROBE", NOTE));
+        let trap = format!(
+            "setp.lt.s32 %p99, %v, LOW; setp.gt.or.s32 %p99, %v, HIGH, %p99; {}",
+            TRAP.replace("%p", "%p99")
+        );
+        for launch in case.expectations.iter().map(|line| Launch::parse(line)) {
+            let taken = values(&machine, launch).unwrap();
+            let [low, high] = [taken.first(), taken.last()].map(|own| own.unwrap().0.to_string());
+            let trap = trap.replace("LOW", &low).replace("HIGH", &high);
+            let reading = kernel::read(&(case.body.replace("PROBE", &trap) + NO_PROOF));
+            if let Outcome::Wraps(wrap) = launch.judge(&*reading.indices.unwrap()) {
+                assert!(wrap.value != TRAP_INDEX || wrap.needs_data, "{}\n{launch:?}", case.text);
+            }
+        }
+        []
+    });
 }
 
 fn launch(rng: &mut Rng, is_wild: bool) -> Launch {
