@@ -179,3 +179,13 @@ def test_a_suite_whose_warnings_are_errors_runs(run, tmp_path):
     (tmp_path / "test_it.py").write_text(f"{PRELUDE}\ndef test_it(): launch(4)")
     done = run("--dry", "mi300x", "-m", "pytest", "-W", "error::pytest.PytestWarning")
     assert (done.returncode, "1 passed in" in done.stdout) == (0, True), done.stdout + done.stderr
+
+
+def test_many_configurations_that_fail_alike_take_one_note(dry):
+    done, report = dry("""
+        import triton
+        configs = [triton.Config({"BLOCK": 2048}, warps) for warps in (1, 2, 4, 8, 16)]
+        triton.autotune(configs, key=[])(kernel)[(1, 70_000)](*kernels.vector())
+    """)
+    (note,) = (own for own in report["kernels"][0]["notes"] if "configuration" in own)
+    assert done.returncode == 1 and note.endswith("and in 4 more")

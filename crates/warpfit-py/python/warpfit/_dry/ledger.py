@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from .._triton.fit import Fitted
     from .._triton.verdicts import Judged, Verdict
 
+#: Of more failing configurations than this, only the first is named.
+_CONFIGURATIONS = 3
+
 
 class Ledger:
     """A line is a kind and a value, or the number of an earlier line that has happened again."""
@@ -43,15 +46,20 @@ class Ledger:
                 file.write((line if known is None else b"%d" % known) + b"\n")
 
     def note_verdict(self, verdict: Verdict) -> None:
-        self.note("call", [self._launch(own) for own in verdict.shown])
+        failing = [own for own in verdict.shown if own.result.violations and own.attempt.config]
+        self.note("call", [self._launch(own, failing) for own in verdict.shown])
 
-    def _launch(self, judged: Judged) -> dict[str, Any]:
+    def _launch(self, judged: Judged, failing: list[Judged]) -> dict[str, Any]:
         result, fitted, config = judged.result, judged.fitted, judged.attempt.config
         unread = fitted and fitted.reading.unread
+        fails_in = config and f"it fails in the configuration ({config.label})"
+        if len(failing) > _CONFIGURATIONS:
+            fails_in = fails_in if judged is failing[0] else None
+            fails_in = fails_in and f"{fails_in}, and in {len(failing) - 1:,} more"
         notes = [
             result.adjustments and f"it is portable: {'; '.join(map(str, result.adjustments))}",
             unread and f"index-width is unchecked: {unread}",
-            result.violations and config and f"it fails in the configuration ({config.label})",
+            result.violations and fails_in,
         ]
         return {
             "query": encode(judged.keys),
