@@ -27,7 +27,7 @@ pub fn expect(args: &str, status: i32, expected: &[&str]) -> Outcome {
 }
 
 /// A trace of one launch on an H100.
-fn trace(name: &str, grid: u64, block: u64, smem: u64) -> String {
+pub fn trace(name: &str, grid: u64, block: u64, smem: u64) -> String {
     let args = json!({"grid": [grid, 1, 1], "block": [block, 1, 1], "shared memory": smem, "registers per thread": 32});
     let device =
         json!({"name": "NVIDIA H100", "computeMajor": 9, "computeMinor": 0, "warpSize": 32});

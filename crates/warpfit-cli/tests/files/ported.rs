@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde_json::json;
 
+use crate::port::trace;
 use crate::{DATA, rules, run_args};
 
 const PORTED: &str = "row_xent[grid](x, num_warps=16 if is_hip() else 32)\n";
@@ -50,4 +51,7 @@ fn a_cache_leads_to_the_source_through_its_ptx() {
     let (status, broken, open) = judged(&cache, &source, PORTED);
     assert!(status == 3 && broken.is_empty() && open.contains("--dry gfx942"), "{open}");
     assert_eq!(judged(&cache, &source, NOT_PORTED).0, 1);
+
+    fs::write(cache.join("trace.json"), trace("row_xent", 64, 1024, 128)).unwrap();
+    assert_eq!([PORTED, NOT_PORTED].map(|code| judged(&cache, &source, code).0), [3, 1]);
 }

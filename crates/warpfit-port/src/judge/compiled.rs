@@ -33,6 +33,7 @@ impl Hearing<'_> {
         if let Some(choice) = choice.filter(|_| !is_superseded) {
             violations.retain(|broken| !ported::follows_from_warps(broken.violation.rule()));
             self.doubt_warps(&choice);
+            self.source_picks_warps = true;
         }
         if let Some((name, first)) = spare.as_ref().filter(|_| is_native).zip(violations.first()) {
             return self.warn_of_spare(name, &first.violation, None);

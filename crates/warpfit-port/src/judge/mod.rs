@@ -42,6 +42,8 @@ struct Hearing<'a> {
     largest: Largest,
     /// For each site with too many warps, the line that picks them by the GPU.
     choices: HashMap<String, Option<String>>,
+    /// Whether the source that a cache leads to does. A trace names no site of its own.
+    source_picks_warps: bool,
     is_judged: bool,
     result: Assessment,
 }
@@ -108,6 +110,7 @@ impl Judge<'_> {
             readings: Vec::new(),
             largest: Largest::default(),
             choices: HashMap::new(),
+            source_picks_warps: false,
             is_judged: false,
             result,
         };

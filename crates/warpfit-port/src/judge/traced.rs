@@ -6,7 +6,7 @@ use warpfit_formats::trace::{Geometry, Shape};
 use super::{Broken, Hearing, triton_contract};
 use crate::evidence::Seen;
 use crate::owner::Owner;
-use crate::repair;
+use crate::{ported, repair};
 
 impl Hearing<'_> {
     pub(super) fn traced(&mut self, seen: &Seen<Shape>) {
@@ -47,7 +47,7 @@ impl Hearing<'_> {
             .smem(shared.map_or(0, |shared| if is_native { shared.least } else { shared.most }));
 
         let is_flat = shape.geometry == Geometry::Flattened;
-        let broken: Vec<_> = self
+        let mut broken: Vec<_> = self
             .check(crossing, &kernel, &certain)
             .into_iter()
             .map(|broken| broken.violation)
@@ -57,6 +57,10 @@ impl Hearing<'_> {
             if broken.iter().all(|certain| certain.rule() != violation.rule()) {
                 self.doubt(doubt_about(&violation, &shape));
             }
+        }
+        let has_too_many_warps = broken.iter().any(|own| own.rule() == Rule::ThreadsPerBlock);
+        if self.source_picks_warps && !is_native && has_too_many_warps {
+            broken.retain(|own| !ported::follows_from_warps(own.rule()));
         }
         let stated =
             self.check(crossing, &kernel, &certain.smem(shared.map_or(0, |shared| shared.stated)));
