@@ -97,12 +97,6 @@ pub const SETS: [Set; 3] = [
             ("quantize_rows", Rows, 4),
             ("running_max", Rows, 4),
             ("row_histogram", Rows, 4),
-        ],
-    },
-    Set {
-        name: "unseen",
-        files: &[include_str!("kernels/unseen.cu")],
-        kernels: &[
             ("compare_bytes", Items(1), 4),
             ("dequantize", Items(1), 4),
             ("black_scholes", Items(1), 16),
@@ -113,6 +107,22 @@ pub const SETS: [Set; 3] = [
             ("softmax_gradient", Rows, 8),
             ("cosine", Rows, 8),
             ("count_mask", Rows, 4),
+        ],
+    },
+    Set {
+        name: "unseen",
+        files: &[include_str!("kernels/unseen.cu")],
+        kernels: &[
+            ("lookup_bytes", Items(1), 4),
+            ("widen_to_doubles", Items(1), 8),
+            ("masked_fill", Items(1), 4),
+            ("rgba_to_gray", Items(4), 4),
+            ("squared_error_strided", Strided, 8),
+            ("heat_step", Plane, 16),
+            ("log_softmax_bf16", Rows, 4),
+            ("norm_gradient", Rows, 8),
+            ("row_variance", Rows, 4),
+            ("scale_rows_bf16x4", Rows, 4),
         ],
     },
 ];

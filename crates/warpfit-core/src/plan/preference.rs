@@ -24,14 +24,14 @@ const TYPICAL_ITEM: Effort =
 const TYPICAL_STRIDE_END: Effort = Effort { contended: 4.0, ..Effort::NONE };
 /// A kernel over rows that was not read: a reduction, and further passes that use it.
 const TYPICAL_ROWS: Work = Work {
-    once: Effort { instructions: 100.0, barriers: 2.0, ..Effort::NONE },
+    once: Effort { instructions: 96.0, barriers: 5.0, ..Effort::NONE },
     per_item: Effort::NONE,
     per_element: Effort {
-        instructions: 30.0,
-        waits: 2.7,
-        loaded: 2.5,
-        reloaded: 4.3,
-        stored: 2.5,
+        instructions: 25.0,
+        waits: 2.2,
+        loaded: 3.1,
+        reloaded: 6.5,
+        stored: 3.3,
         ..Effort::NONE
     },
     width: 1.0,
@@ -152,6 +152,7 @@ impl Case<'_> {
             threads,
             warps: threads / self.real_lanes() as f32,
             is_pow2: (shape.block[axis] / self.lanes).is_power_of_two(),
+            takes_rows: self.request.row_len.is_some(),
             blocks: count(grid.product()),
             tiles,
             elements,

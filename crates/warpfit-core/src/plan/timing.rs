@@ -2,43 +2,48 @@
 //!
 //! A launch is bound by how fast blocks are issued, by how long its resident blocks wait, by its
 //! instructions or by its bytes. Times are in microseconds and rates are those of one SM. The figures
-//! were fitted to the choices that they lead to on an H100, in `cargo xtask bench blocks`.
+//! were fitted to the choices that they lead to on an H100 and an H200, in `cargo xtask bench blocks`.
 
 use crate::reading::{Effort, Work};
 
-const LAUNCH: f32 = 0.67;
+const LAUNCH: f32 = 0.31;
 /// An SM is given a block this often at most.
-const ISSUE: f32 = 0.088;
+const ISSUE: f32 = 0.086;
 /// Atomics on one address take turns, across the whole GPU.
-const ATOMIC: f32 = 0.0032;
+const ATOMIC: f32 = 0.0033;
 
 /// What a block takes to start and to retire.
-const BLOCK: f32 = 0.11;
+const BLOCK: f32 = 0.12;
 /// A wait for the first cache, and what a miss there and in the last cache adds to it.
-const NEAR_WAIT: f32 = 0.035;
-const FAR_WAIT: f32 = 0.07;
+const NEAR_WAIT: f32 = 0.036;
+const FAR_WAIT: f32 = 0.064;
 const MEMORY_WAIT: f32 = 0.24;
 /// A block holds its place until its slowest warp is done: this share of a wait for each doubling.
-const STRAGGLING: f32 = 0.46;
+const ITEM_STRAGGLING: f32 = 0.42;
+const ROW_STRAGGLING: f32 = 0.24;
 /// One instruction after another in a thread, and a barrier for each warp that it gathers.
-const DEPENDENT_INSTRUCTION: f32 = 0.0052;
-const BARRIER: f32 = 0.0023;
+const DEPENDENT_INSTRUCTION: f32 = 0.006;
+const BARRIER: f32 = 0.0034;
+/// A block of one warp skips the second half of each reduction.
+const ONE_WARP_SHARE: f32 = 0.5;
 /// Beyond so many instructions, code has this many at a time that do not depend on each other.
 const SHORT_CODE: f32 = 128.0;
 const INDEPENDENT: f32 = 4.0;
 
 const INSTRUCTIONS_RATE: f32 = 152_000.0;
 const CACHE_RATE: f32 = 98_000.0;
-const MEMORY_RATE: f32 = 41_000.0;
+const MEMORY_RATE: f32 = 42_000.0;
 /// With this many bytes in use for each SM, half of the reads miss the first and the last cache.
-const NEAR_BYTES: f32 = 110_000.0;
-const FAR_BYTES: f32 = 410_000.0;
+const NEAR_BYTES: f32 = 99_000.0;
+const FAR_BYTES: f32 = 420_000.0;
 
 /// A small block loses much if the work is lighter than it seemed, so each halving below
-/// `SAFE_THREADS` must promise this much. So must a block between the powers of two.
+/// `SAFE_THREADS` must promise this much, unless the block still takes its row in one turn. So must a
+/// block between the powers of two.
 const SAFE_THREADS: f32 = 256.0;
-const SMALL_BLOCK_RISK: f32 = 0.067;
-const ODD_BLOCK_RISK: f32 = 0.016;
+const SMALL_ITEM_BLOCK_RISK: f32 = 0.12;
+const SMALL_ROW_BLOCK_RISK: f32 = 0.047;
+const ODD_BLOCK_RISK: f32 = 0.024;
 
 /// How one block spreads a request over a device.
 pub(super) struct Load {
@@ -48,6 +53,7 @@ pub(super) struct Load {
     pub threads: f32,
     pub warps: f32,
     pub is_pow2: bool,
+    pub takes_rows: bool,
     /// The blocks that are launched, and the tiles or rows that they share.
     pub blocks: f32,
     pub tiles: f32,
@@ -63,10 +69,18 @@ impl Load {
         }
         let (rounds, width) = (self.tiles / self.blocks, work.width.max(1.0));
         let most_elements = (self.elements / (self.threads * width)).ceil() * width;
+        let mut once = work.once;
+        if self.warps <= 1.0 && once.barriers > 0.0 {
+            once.instructions *= ONE_WARP_SHARE;
+        }
+        let (straggling, small_risk, safe_threads) = match self.takes_rows {
+            true => (ROW_STRAGGLING, SMALL_ROW_BLOCK_RISK, SAFE_THREADS.min(self.elements / width)),
+            false => (ITEM_STRAGGLING, SMALL_ITEM_BLOCK_RISK, SAFE_THREADS),
+        };
         // What the slowest thread does outside the row's loops and inside, and what a whole block does.
-        let outside = work.once + work.per_item * rounds.ceil();
+        let outside = once + work.per_item * rounds.ceil();
         let inside = work.per_element * (most_elements * rounds.ceil());
-        let block = (work.once + work.per_item * rounds) * (self.threads * self.busy)
+        let block = (once + work.per_item * rounds) * (self.threads * self.busy)
             + work.per_element * (self.elements * rounds);
 
         let (share, blocks) = (self.blocks / self.sm_count, (self.blocks / self.sm_count).ceil());
@@ -85,7 +99,7 @@ impl Load {
         let lifetime = BLOCK
             + waits * fresh_wait
             + inside.waits * later * (later_wait - fresh_wait)
-            + waits.min(1.0) * fresh_wait * STRAGGLING * self.warps.max(1.0).log2()
+            + waits.min(1.0) * fresh_wait * straggling * self.warps.max(1.0).log2()
             + (instructions - overlapping) * DEPENDENT_INSTRUCTION
             + barriers * BARRIER * self.warps;
 
@@ -94,7 +108,7 @@ impl Load {
         let by_instructions = blocks * block.instructions / INSTRUCTIONS_RATE;
         let by_bytes = (fresh * fresh_miss + again * far_miss) / MEMORY_RATE
             + (fresh + again * near_miss) / CACHE_RATE;
-        let risk = SMALL_BLOCK_RISK * (SAFE_THREADS / self.threads).max(1.0).log2()
+        let risk = small_risk * (safe_threads / self.threads).max(1.0).log2()
             + if self.is_pow2 { 0.0 } else { ODD_BLOCK_RISK };
         (LAUNCH + by_issue.max(overlapped([by_waiting, by_instructions, by_bytes]))) * (1.0 + risk)
     }

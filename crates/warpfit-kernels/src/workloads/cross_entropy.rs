@@ -67,9 +67,10 @@ impl CrossEntropy {
         let (rows, columns) = (rows as u64, row_length("columns", columns)?);
 
         let kept = self.chunks_to_keep(columns.into());
-        // In chunks, since a thread copies many at once without waiting for any.
-        let request = Request::for_rows(rows, u64::from(columns).div_ceil(BF16_PER_CHUNK))
-            .smem(u64::from(kept) * CHUNK_BYTES);
+        // Only a reading tells the planner that a thread takes a chunk at a time.
+        let is_read = self.kernel.kernels().any(|kernel| kernel.reading().is_some());
+        let row_len = u64::from(columns).div_ceil(if is_read { 1 } else { BF16_PER_CHUNK });
+        let request = Request::for_rows(rows, row_len).smem(u64::from(kept) * CHUNK_BYTES);
         let tuned = tuned_setting(self.lookup.as_deref(), [rows, columns.into()]);
         let request = self.num_warps.or(tuned).map_or(request, |warps| request.num_warps(warps));
         // SAFETY: the arguments are the kernel's. It stays within the shapes that were just

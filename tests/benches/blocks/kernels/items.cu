@@ -204,6 +204,43 @@ KERNEL gelu_bf16_strided(bf16* y, const bf16* x, u64 n) {
     }
 }
 
+KERNEL compare_bytes(bool* y, const u8* x, u64 n) {
+    const u32 i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < n) y[i] = x[i] > x[n + i];
+}
+
+KERNEL dequantize(bf16* y, const signed char* x, u64 n) {
+    const u64 i = thread_index();
+    if (i < n) y[i] = narrow(x[i] * reinterpret_cast<const float*>(x)[i / 64]);
+}
+
+KERNEL black_scholes(float* y, const float* x, u64 n) {
+    const int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i >= n) return;
+    const float price = 5 + 25 * x[i], strike = 1 + 99 * x[n + i], years = 0.25f + x[2 * n + i];
+    const float spread = 0.3f * sqrtf(years), d = (logf(price / strike) + 0.065f * years) / spread;
+    const float discounted = strike * expf(-0.02f * years);
+    const float call = price * normcdff(d) - discounted * normcdff(d - spread);
+    y[i] = call;
+    y[n + i] = call - price + discounted;
+}
+
+KERNEL rotary_bf16(u32* y, const u32* x, u64 n) {
+    const u64 i = thread_index();
+    if (i >= n / 2) return;
+    float sine, cosine;
+    __sincosf(u32(i / 64 % 4096) * exp2f(u32(i % 64) * -0.2f), &sine, &cosine);
+    const float a = low(x[i]), b = high(x[i]);
+    y[i] = pack(a * cosine - b * sine, a * sine + b * cosine);
+}
+
+KERNEL momentum_strided(float* y, const float* x, u64 n) {
+    for (u64 i : thread_stride(n)) {
+        const float velocity = y[n + i] = 0.9f * y[n + i] + x[i];
+        y[i] -= 0.01f * velocity;
+    }
+}
+
 // The rest have a row of a matrix on each grid.y.
 
 KERNEL add_bias(float* y, const float* x, u64 width) {
@@ -220,4 +257,12 @@ KERNEL blur_bytes(u8* y, const u8* x, u64 width) {
     const u64 column = thread_index(), at = blockIdx.y * width + column;
     if (column == 0 || column + 1 >= width || blockIdx.y == 0 || blockIdx.y + 1 == gridDim.y) return;
     y[at] = (x[at - width] + x[at - 1] + 4 * x[at] + x[at + 1] + x[at + width]) / 8;
+}
+
+KERNEL max_pool(float* y, const float* x, u64 width) {
+    const u64 column = thread_index();
+    if (column >= width) return;
+    const float* corner = x + 4 * width * blockIdx.y + 2 * column;
+    const float upper = fmaxf(corner[0], corner[1]), lower = fmaxf(corner[2 * width], corner[2 * width + 1]);
+    y[blockIdx.y * width + column] = fmaxf(upper, lower);
 }

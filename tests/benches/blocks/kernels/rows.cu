@@ -170,3 +170,46 @@ KERNEL row_histogram(u32* y, const u8* x, u64 n) {
     __syncthreads();
     EACH_COLUMN(bin, 64) y[blockIdx.x * 64ull + bin] = bins[bin];
 }
+
+KERNEL residual_norm_bf16(u32* __restrict__ y, const u32* __restrict__ x, u64 n) {
+    const int pairs = n / 2;
+    const u32* row = x + blockIdx.x * n;
+    u32* out = y + blockIdx.x * (n / 2);
+    float sum = 0, squares = 0;
+    EACH_COLUMN(i, pairs) {
+        const float a = low(row[i]) + low(row[pairs + i]), b = high(row[i]) + high(row[pairs + i]);
+        sum += a + b;
+        squares += a * a + b * b;
+        out[i] = pack(a, b);
+    }
+    const float mean = block_sum(sum) / n, scale = rsqrtf(block_sum(squares) / n - mean * mean + 1e-5f);
+    EACH_COLUMN(i, pairs) out[i] = pack((low(out[i]) - mean) * scale, (high(out[i]) - mean) * scale);
+}
+
+KERNEL softmax_gradient(float* y, const float* x, u64 n) {
+    const float *share = x + 2 * n * blockIdx.x, *gradient = share + n;
+    float sum = 0;
+    EACH_COLUMN(i, int(n)) sum += share[i] * gradient[i];
+    sum = block_sum(sum);
+    EACH_COLUMN(i, int(n)) y[blockIdx.x * n + i] = share[i] * (gradient[i] - sum);
+}
+
+KERNEL cosine(float* y, const float2* x, u64 n) {
+    const float2 *left = x + blockIdx.x * n, *right = left + n / 2;
+    float dot = 0, lefts = 0, rights = 0;
+    EACH_COLUMN(i, int(n / 2)) {
+        const float2 a = left[i], b = right[i];
+        dot += a.x * b.x + a.y * b.y;
+        lefts += a.x * a.x + a.y * a.y;
+        rights += b.x * b.x + b.y * b.y;
+    }
+    const float value = block_sum(dot) * rsqrtf(block_sum(lefts) * block_sum(rights));
+    if (threadIdx.x == 0) y[blockIdx.x] = value;
+}
+
+KERNEL count_mask(int* y, const u8* x, u64 n) {
+    int count = 0;
+    EACH_COLUMN(i, int(n)) count += x[blockIdx.x * n + i] > 127;
+    count = block_sum(count);
+    if (threadIdx.x == 0) y[blockIdx.x] = count;
+}
