@@ -94,7 +94,8 @@ fn sweep(rig: &Rig, gemm: &GroupedGemm, shapes: &[Sizes]) -> Result<Table> {
         let chosen = [run(&gemm.preference(&shape))?.0, run(&untuned.preference(&shape))?.0];
         let mut times = Vec::new();
         for &variant in &variants {
-            times.push(match rig.time_once(|| run(&[variant])) {
+            // A first launch at new sizes may wait for its indices to be judged.
+            times.push(match run(&[variant]).and_then(|_| rig.time_once(|| run(&[variant]))) {
                 Err(refused) if refused.report().is_some() => Duration::MAX,
                 timed => timed?,
             });
