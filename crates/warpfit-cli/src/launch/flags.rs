@@ -121,6 +121,9 @@ pub struct Flags {
     /// The driver's count of resident clusters
     #[arg(long, value_name = "N", help_heading = FACTS)]
     resident_clusters: Option<Count>,
+    /// The dynamic shared memory that it is opted in to, where nothing will raise that
+    #[arg(long, value_name = "BYTES", help_heading = FACTS)]
+    smem_opt_in: Option<Count>,
     /// It has permission for clusters above 8
     #[arg(long, help_heading = FACTS)]
     large_clusters: bool,
@@ -188,7 +191,7 @@ impl Flags {
             device num_warps row_len smem cluster args policy
             static_smem registers scalar_registers max_threads required_block param_bytes arch blocks_per_sm
             item_per_block_row indexing granule block_rule block_sizes block_axis
-            index_width lanes smem_per_warp smem_per_thread max_logical_grid
+            index_width lanes smem_per_warp smem_per_thread max_logical_grid smem_opt_in
             required_cluster compiled_lanes logical_lanes resident_clusters tensor_memory stack_bytes
         }
         macro_rules! copy_typed {

@@ -209,6 +209,20 @@ fn watchers_that_share_a_record_lose_nothing_and_port_reads_it() {
     succeed(bench.command(WARPFIT).args(["check", "--batch", "all.jsonl"]));
 }
 
+#[test]
+fn a_record_keeps_a_missing_opt_in_for_its_own_gpu() {
+    let bench = Bench::with_program();
+    bench.watch("--record all.jsonl -- ./driver linked faults");
+    let lacks_opt_in = |target: &str| {
+        let mut port = bench.command(WARPFIT);
+        let output = port.args(["port", "all.jsonl", "--all", "--to", target]).output();
+        let report = String::from_utf8(output.expect("it starts").stdout).expect("it is text");
+        assert!(report.contains("grid-dim"), "{report}");
+        report.contains("opted in to 49,152")
+    };
+    assert!(lacks_opt_in("h200") && !lacks_opt_in("b200"));
+}
+
 fn memory_stays_flat(launches: u64) {
     let bench = Bench::with_program();
     let mut command =

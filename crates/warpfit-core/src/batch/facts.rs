@@ -24,8 +24,7 @@ impl Query {
             blocks_per_sm,
             resident_clusters,
             max_logical_grid,
-            // It belongs to one process, and `plan` raises it.
-            smem_opt_in: _,
+            smem_opt_in,
         } = *facts;
         Self {
             registers: registers.map(Count),
@@ -48,6 +47,7 @@ impl Query {
             blocks_per_sm: blocks_per_sm.map(Count),
             resident_clusters: resident_clusters.map(Count),
             max_logical_grid: max_logical_grid.map(Size),
+            smem_opt_in: smem_opt_in.map(Count),
             ..Self::default()
         }
     }
@@ -77,7 +77,7 @@ impl Query {
             blocks_per_sm: count(self.blocks_per_sm).or(known.blocks_per_sm),
             resident_clusters: count(self.resident_clusters).or(known.resident_clusters),
             max_logical_grid: size(self.max_logical_grid).or(known.max_logical_grid),
-            smem_opt_in: known.smem_opt_in,
+            smem_opt_in: count(self.smem_opt_in).or(known.smem_opt_in),
         }
     }
 }
@@ -107,7 +107,7 @@ mod tests {
             blocks_per_sm: Some(6),
             resident_clusters: Some(15),
             max_logical_grid: Some(Dim3::new(1 << 32, 7, 9)),
-            smem_opt_in: None,
+            smem_opt_in: Some(49_152),
         };
         let device = Device::named("h100").unwrap();
         let no_block = Facts { required_block: RequiredBlock::None, ..Facts::new() };

@@ -99,6 +99,8 @@ query! {
     blocks_per_sm: Count,
     /// The driver's count of resident clusters on the device.
     resident_clusters: Count,
+    /// The dynamic shared memory that the kernel is opted in to, where nothing will raise that.
+    smem_opt_in: Count,
     /// The largest grid, over all slices, that the code is right for.
     max_logical_grid: Size,
     /// Whether a tool made the offset axes, so that all the work must fit the index width.

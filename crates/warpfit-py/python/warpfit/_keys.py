@@ -40,6 +40,7 @@ class Keys(TypedDict, total=False):
     arch: str | None
     blocks_per_sm: Count
     resident_clusters: Count
+    smem_opt_in: Count
     max_logical_grid: Size
     rewritten: bool | None
     triton: bool | None
