@@ -41,10 +41,13 @@ add_custom_target(warpfit_rust
   WORKING_DIRECTORY "${workspace}" USES_TERMINAL VERBATIM)
 
 # Cargo's archive exports Rust's standard library, and so clashes with any other Rust library. This
-# makes one object of what the header's functions reach, and hides all else in it.
-set(header "${CMAKE_CURRENT_SOURCE_DIR}/include/warpfit/planner.h")
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${header}")
-file(READ "${header}" declarations)
+# makes one object of what the headers' functions reach, and hides all else in it.
+set(declarations "")
+foreach(header include/warpfit/planner.h launcher/regions.h)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${header}")
+  file(READ "${header}" text)
+  string(APPEND declarations "${text}")
+endforeach()
 string(REGEX MATCHALL "warpfit_[a-z_]+\\(" functions "${declarations}")
 list(TRANSFORM functions REPLACE "\\(" "")
 list(TRANSFORM functions PREPEND "--require-defined=" OUTPUT_VARIABLE roots)

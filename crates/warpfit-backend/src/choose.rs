@@ -1,5 +1,7 @@
 //! Plans a declared kernel: among its variants, and with the arguments where they are known.
 
+use std::ptr;
+
 use warpfit_core::reading::Outcome;
 use warpfit_core::{Kernel, Plan, PlanError, Variant};
 
@@ -76,6 +78,27 @@ impl DeclaredKernel {
     /// The outer error is the driver's.
     #[inline]
     fn first_fit<'a>(
+        &self,
+        variants: impl Iterator<Item = Variant<'a>> + Clone,
+    ) -> Result<Result<Plan, PlanError>> {
+        let first = variants.clone().next().filter(|first| first.unmet_need().is_none());
+        let position =
+            |first: &Variant| self.kernels().position(|own| ptr::eq(own, first.kernel()));
+        let Some((position, first)) = first.as_ref().and_then(position).zip(first) else {
+            return self.first_fit_anew(variants);
+        };
+        if let Some(plan) = self.search(position, first.request()) {
+            plan.log_adjustments(first.kernel().name());
+            return Ok(Ok(plan));
+        }
+        let planned = self.first_fit_anew(variants)?;
+        if let Some(plan) = planned.as_ref().ok().filter(|plan| plan.variant() == 0) {
+            self.remember(position, first.request(), plan);
+        }
+        Ok(planned)
+    }
+
+    fn first_fit_anew<'a>(
         &self,
         variants: impl Iterator<Item = Variant<'a>> + Clone,
     ) -> Result<Result<Plan, PlanError>> {

@@ -2,12 +2,15 @@
 
 use std::fmt;
 use std::panic::Location;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use warpfit_core::memo::Form;
 use warpfit_core::{Contract, Kernel, LaunchPlanner, Limits, Plan, Request, Variant};
 
+use crate::args::before_slice;
+use crate::plans::{PLANS, next_serial};
 use crate::runtime::Function;
-use crate::{Error, Result};
+use crate::{Error, Result, local};
 
 type Adapt = Arc<dyn Fn(Request) -> Request + Send + Sync>;
 type Predicate = Arc<dyn Fn(&Request) -> bool + Send + Sync>;
@@ -19,6 +22,9 @@ pub(crate) struct Entry {
     /// For an automatic twin, what its name has after that of the entry before it.
     pub twin_suffix: Option<String>,
     pub is_dependent: bool,
+    /// The size of each argument of the first launch that was checked and made. It opens the quick
+    /// way, so a dependent kernel has none.
+    pub arg_sizes: OnceLock<Box<[usize]>>,
     adapt: Option<Adapt>,
     needs: Vec<(&'static str, Predicate)>,
 }
@@ -30,6 +36,11 @@ pub struct DeclaredKernel {
     pub(crate) planner: LaunchPlanner,
     /// Never empty, and all in one context.
     pub(crate) entries: Vec<Entry>,
+    pub(crate) context: usize,
+    /// Stands for the planner and the entries in each thread's memory, so a change renews it.
+    pub(crate) serial: u64,
+    /// Whether the first variant takes every request as it is.
+    pub(crate) starts_plain: bool,
 }
 
 impl DeclaredKernel {
@@ -37,20 +48,26 @@ impl DeclaredKernel {
     pub fn new(function: Arc<dyn Function>, contract: Contract) -> Result<Self> {
         let kernel = function.kernel().with_contract(contract);
         if let Some(sizes) = function.param_sizes().filter(|_| contract.takes_slice()) {
-            crate::args::before_slice(kernel.name(), sizes)?;
+            before_slice(kernel.name(), sizes)?;
         }
         let planner = function.planner().clone();
-        Ok(Self {
-            planner,
-            entries: vec![Entry {
-                function,
-                kernel,
-                twin_suffix: None,
-                is_dependent: false,
-                adapt: None,
-                needs: Vec::new(),
-            }],
-        })
+        let entry = Entry {
+            function,
+            kernel,
+            twin_suffix: None,
+            is_dependent: false,
+            arg_sizes: OnceLock::new(),
+            adapt: None,
+            needs: Vec::new(),
+        };
+        Ok(Self::assemble(planner, vec![entry]))
+    }
+
+    pub(crate) fn assemble(planner: LaunchPlanner, entries: Vec<Entry>) -> Self {
+        let first = &entries[0];
+        let starts_plain = first.adapt.is_none() && first.needs.is_empty();
+        let context = first.function.context();
+        Self { planner, entries, context, serial: next_serial(), starts_plain }
     }
 
     /// Adds the variants of `next`, which run when none before them fits: a strided twin, fewer
@@ -59,14 +76,14 @@ impl DeclaredKernel {
     /// # Errors
     /// `next` is loaded on another GPU or in another context.
     pub fn or(mut self, next: Self) -> Result<Self> {
-        if self.context() != next.context() {
+        if self.context != next.context {
             let [own, next] = [&self, &next].map(|kernel| kernel.name());
             return Err(Error::invalid(format!(
                 "`{own}` and `{next}` are loaded in different contexts"
             )));
         }
         self.entries.extend(next.entries);
-        Ok(self)
+        Ok(Self::assemble(self.planner, self.entries))
     }
 
     /// Names the last variant, for messages and tuning tables.
@@ -103,14 +120,14 @@ impl DeclaredKernel {
     /// kernel, and for each slice after the first.
     #[must_use]
     pub fn dependent_launch(self) -> Self {
-        self.with_last(|entry| entry.is_dependent = true)
+        self.with_last(|entry| (entry.is_dependent, entry.arg_sizes) = (true, OnceLock::new()))
     }
 
     /// A kernel and its automatic twin are one variant to their user.
     fn with_last(mut self, change: impl FnMut(&mut Entry)) -> Self {
         let last = self.entries.iter().rposition(|entry| entry.twin_suffix.is_none());
         self.entries.iter_mut().skip(last.unwrap_or(0)).for_each(change);
-        self
+        Self::assemble(self.planner, self.entries)
     }
 
     /// The same kernel under [lower limits](warpfit_core::Device::lowered).
@@ -118,19 +135,19 @@ impl DeclaredKernel {
     /// # Errors
     /// As there.
     pub fn lowered(&self, lower: impl FnOnce(&mut Limits)) -> Result<Self> {
-        Ok(Self { planner: self.planner.lowered(lower)?, entries: self.entries.clone() })
+        Ok(Self::assemble(self.planner.lowered(lower)?, self.entries.clone()))
     }
 
     /// Also judges each request on `device`: see [`LaunchPlanner::also`].
     #[must_use]
     pub fn also(self, device: warpfit_core::Device) -> Self {
-        Self { planner: self.planner.also(device), ..self }
+        Self::assemble(self.planner.also(device), self.entries)
     }
 
     /// Without its extra targets, for a caller that judges those over more variants.
     #[doc(hidden)]
     pub fn alone(self) -> Self {
-        Self { planner: LaunchPlanner::new(self.planner.device().clone()), ..self }
+        Self::assemble(LaunchPlanner::new(self.planner.device().clone()), self.entries)
     }
 
     /// The planner that makes this kernel's plans.
@@ -141,10 +158,6 @@ impl DeclaredKernel {
     /// The name of the first variant.
     pub fn name(&self) -> &str {
         self.entries[0].kernel.name()
-    }
-
-    pub(crate) fn context(&self) -> usize {
-        self.entries[0].function.context()
     }
 
     /// Each variant's facts and contract, in order of preference.
@@ -171,8 +184,14 @@ impl DeclaredKernel {
     /// # Errors
     /// None fits. The error has the violations and the call site.
     #[track_caller]
-    #[inline]
     pub fn plan(&self, request: Request) -> Result<Plan> {
+        // SAFETY: it is dropped here.
+        if let Some(memo) = unsafe { local::borrow(&PLANS) }
+            && let Some((recalled, note)) = self.recall(&memo, Form::of(&request), &request)
+            && note.level > log::max_level()
+        {
+            return Ok(recalled.plan());
+        }
         self.choose_at(self.variants(request), Location::caller())
     }
 

@@ -1,7 +1,6 @@
 //! Executes a plan: one launch, or each slice with its offset.
 
 use std::ffi::c_void;
-use std::panic::Location;
 
 use smallvec::SmallVec;
 use warpfit_core::{LaunchPlanner, Plan, Request};
@@ -14,33 +13,31 @@ use crate::wrap::Site;
 use crate::{DeclaredKernel, Error, Result};
 
 impl DeclaredKernel {
-    /// Plans `request` for these arguments, and enqueues the plan.
+    /// [`launch`](Self::launch) with nothing taken for granted.
     ///
     /// # Safety
-    /// As [`enqueue`](Self::enqueue).
-    #[doc(hidden)]
-    #[track_caller]
-    #[inline]
-    pub unsafe fn launch<'a>(
+    /// As there.
+    #[cold]
+    #[inline(never)]
+    pub(crate) unsafe fn launch_anew<'a>(
         &self,
-        request: Request,
+        request: &Request,
         stream: RawStream,
         args: impl Iterator<Item = RawArg<'a>> + Clone,
+        site: Site,
     ) -> Result<Plan> {
-        let plan = self.choose_for(self.variants(request), args.clone(), Location::caller())?;
+        let plan = self.choose_for(self.variants(*request), args.clone(), site)?;
         // SAFETY: the caller's promise is the same.
         unsafe { self.enqueue(&plan, stream, args, None) }.map(|()| plan)
     }
 
-    /// Enqueues every launch of `plan`, appending the slice argument where the kernel takes one.
-    /// A plan that was made without the arguments is first judged with them, for the call at `site`.
+    /// [`enqueue`](Self::enqueue) for any plan and any arguments.
     ///
     /// # Safety
-    /// `stream` must be live. The arguments must have the types of the kernel's parameters, the
-    /// kernel must be sound with them, and its contract must be true.
-    #[doc(hidden)]
-    #[inline]
-    pub unsafe fn enqueue<'a>(
+    /// As there.
+    #[cold]
+    #[inline(never)]
+    pub(crate) unsafe fn enqueue_any<'a>(
         &self,
         plan: &Plan,
         stream: RawStream,
@@ -56,7 +53,8 @@ impl DeclaredKernel {
             entry.judge(&self.planner, plan, args.clone(), site)?;
         }
         entry.function.prepare(plan.smem())?;
-        let mut params: SmallVec<[*mut c_void; 16]> = args.map(|arg| arg.pointer()).collect();
+        let mut params: SmallVec<[*mut c_void; 16]> =
+            args.clone().map(|arg| arg.pointer()).collect();
         let explicit = params.len();
         // A driver that is given too few arguments then meets a null, and not what lies beyond.
         params.extend([std::ptr::null_mut(); 2]);
@@ -88,13 +86,16 @@ impl DeclaredKernel {
                 }
             }
         }
+        if !entry.is_dependent {
+            entry.arg_sizes.get_or_init(|| args.map(|arg| arg.size).collect());
+        }
         Ok(())
     }
 
     #[inline]
     fn entry_for(&self, plan: &Plan, stream: RawStream) -> Result<&Entry> {
         let (name, device) = (self.name(), self.planner.device());
-        if stream.context != self.context() {
+        if stream.context != self.context {
             return Err(Error::invalid(format!(
                 "`{name}` is loaded in another context than the stream's"
             )));
@@ -129,9 +130,8 @@ impl Entry {
         args: impl Iterator<Item = RawArg<'a>> + Clone,
         site: Site,
     ) -> Result<()> {
-        let (Some(reading), contract) = (self.kernel.reading(), self.kernel.contract()) else {
-            return Ok(());
-        };
+        let Some(reading) = self.kernel.reading() else { return Ok(()) };
+        let contract = self.kernel.contract();
         if contract.rewritten || !contract.takes_slice() {
             let at = |position| args.clone().nth(position);
             return indices::judge(planner, &self.kernel, plan.into(), &at, site).map(drop);

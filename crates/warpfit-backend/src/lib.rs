@@ -11,6 +11,9 @@ mod declared;
 mod error;
 mod execute;
 mod indices;
+mod plans;
+mod quick;
+mod quiet;
 mod source;
 
 #[doc(hidden)]
@@ -18,15 +21,21 @@ pub mod args;
 #[doc(hidden)]
 pub mod code;
 #[doc(hidden)]
+pub mod configs;
+#[doc(hidden)]
 pub mod cuda_on_amd;
 #[doc(hidden)]
 pub mod doubts;
 #[doc(hidden)]
 pub mod file;
 #[doc(hidden)]
+pub mod held;
+#[doc(hidden)]
 pub mod hooks;
 #[doc(hidden)]
 pub mod library;
+#[doc(hidden)]
+pub mod local;
 #[doc(hidden)]
 pub mod passed;
 #[doc(hidden)]

@@ -10,12 +10,12 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use warpfit_core::reading::{Outcome, Reading, Sizes};
-use warpfit_core::{Request, Verdict};
+use warpfit_core::reading::Reading;
+use warpfit_core::{PlainLaunch, Request, Verdict};
 
-use crate::hooks;
 use crate::runtime::Function;
-use crate::values::{self, RawArgs};
+use crate::values::RawArgs;
+use crate::{hooks, quiet};
 
 const SLOTS: usize = 64;
 
@@ -50,10 +50,20 @@ impl Shape {
 }
 
 /// All that a check depends on besides the shape.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug)]
 pub struct Key {
     subject: [u64; 4],
     generation: u64,
+}
+
+/// Word by word, since a key is in registers, and an array would be compared in memory.
+impl PartialEq for Key {
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        let differs = |at: usize| self.subject[at] ^ other.subject[at];
+        differs(0) | differs(1) | differs(2) | differs(3) | (self.generation ^ other.generation)
+            == 0
+    }
 }
 
 static GENERATION: AtomicU64 = AtomicU64::new(1);
@@ -64,6 +74,12 @@ impl Key {
     #[inline(always)]
     pub fn new(subject: [u64; 4]) -> Self {
         Self { subject, generation: GENERATION.load(Ordering::Acquire) }
+    }
+
+    /// One that few other keys have.
+    #[inline(always)]
+    pub(crate) fn number(&self) -> u64 {
+        self.subject[0]
     }
 }
 
@@ -97,14 +113,12 @@ impl Slot {
 
     #[inline(always)]
     fn may_wrap<'a>(&self, shape: Shape, args: &impl RawArgs<'a>) -> bool {
-        let reading = self.reading.borrow();
-        let Some((reading, Some(indices))) = reading.as_deref().map(|own| (own, &own.indices))
-        else {
-            return false;
-        };
-        let (grid, block) = (shape.grid.into(), shape.block.into());
-        let launch = Sizes { grid, block, arguments: &values::of(reading, args) };
-        matches!(indices.judge_often(launch), Outcome::Wraps(_))
+        let launch =
+            &PlainLaunch { grid: shape.grid.into(), block: shape.block.into(), smem: shape.smem };
+        self.reading
+            .borrow()
+            .as_ref()
+            .is_some_and(|own| quiet::is_proved(own, launch, args).is_none())
     }
 }
 
@@ -157,6 +171,7 @@ fn store(key: Key, largest: Shape, reading: Option<Arc<Reading>>) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::values;
 
     #[test]
     fn only_smaller_launches_of_the_same_function_and_block_are_covered() {

@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
-use warpfit_core::{Dim3, Facts, Kernel, Launch, LaunchPlanner};
+use warpfit_core::{Dim3, Facts, Kernel, Launch, LaunchPlanner, PlainLaunch};
 
 use crate::{Binary, Error, Result, Source};
 
@@ -37,6 +37,13 @@ impl<'a> RawArg<'a> {
             size: size_of_val(value),
             borrow: PhantomData,
         }
+    }
+
+    /// # Safety
+    /// `pointer` must be that of a value of `size` bytes, which is borrowed for `'a`.
+    #[inline(always)]
+    pub(crate) unsafe fn from_parts(pointer: *mut c_void, size: usize) -> Self {
+        Self { pointer, size, borrow: PhantomData }
     }
 
     /// The number of its bytes.
@@ -87,6 +94,11 @@ pub unsafe trait Function: Send + Sync {
     /// Makes any opt-in that `smem` bytes of dynamic shared memory need.
     fn prepare(&self, smem: u64) -> Result<()>;
 
+    /// The dynamic shared memory up to which [`prepare`](Self::prepare) has nothing left to do.
+    fn prepared_smem(&self) -> u64 {
+        0
+    }
+
     /// Enqueues one launch of a plan.
     ///
     /// # Safety
@@ -99,7 +111,22 @@ pub unsafe trait Function: Send + Sync {
         params: &mut [*mut c_void],
     ) -> Result<()>;
 
-    /// The same for a kernel that waits for the one before it by itself, and so may start early.
+    /// [`prepare`](Self::prepare) and then [`launch`](Self::launch), for a plain launch.
+    ///
+    /// # Safety
+    /// As there.
+    unsafe fn launch_plain(
+        &self,
+        stream: *mut c_void,
+        launch: &PlainLaunch,
+        params: &mut [*mut c_void],
+    ) -> Result<()> {
+        self.prepare(launch.smem.into())?;
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.launch(stream, &(*launch).into(), params) }
+    }
+
+    /// As [`launch`](Self::launch), for a kernel that waits for the one before it by itself, and so may start early.
     ///
     /// # Safety
     /// As there.

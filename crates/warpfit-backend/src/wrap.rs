@@ -1,14 +1,14 @@
-//! The first two ways to wrap a launch: check it as written, or ask for a config.
+//! Way A: checks a launch as written.
 
 use std::panic::Location;
 
 use log::Level;
 use warpfit_core::reading::Outcome;
 use warpfit_core::{
-    Contract, Dim3, Facts, Kernel, Launch, LaunchPlanner, Request, Rule, RuleSet, Variant, Verdict,
+    Contract, Dim3, Facts, Kernel, LaunchPlanner, Request, Rule, RuleSet, Variant, Verdict,
 };
 
-use crate::doubts::{log_all, log_plan};
+use crate::doubts::log_all;
 use crate::indices::{self, Extent};
 use crate::passed::Shape;
 use crate::runtime::Function;
@@ -72,41 +72,13 @@ fn judge(planner: &LaunchPlanner, kernel: &Kernel, request: &Request, site: Site
     Ok(true)
 }
 
-/// Plans one launch that the caller makes, and makes its opt-in. `None` means nothing to launch.
-pub fn config(
-    function: &(impl Function + ?Sized),
-    contract: Contract,
+#[inline]
+pub(crate) fn record(
+    planner: &LaunchPlanner,
+    kernel: &Kernel,
     request: &Request,
     site: Site,
-) -> Result<Option<Launch>> {
-    let planner = function.planner();
-    let mut kernel = function.kernel().with_contract(contract);
-    if contract.cooperative {
-        kernel = with_driver_residency(function, planner, &kernel, request)?;
-    }
-    record(planner, &kernel, request, site)?;
-    let refused = |cause| Error::refused(kernel.name(), site, cause);
-    let mut plan = match contract.takes_slice() {
-        true => planner.clone().max_launches(1).plan(&kernel, request),
-        false => planner.plan(&kernel, request),
-    }
-    .map_err(refused)?;
-    // The arguments are not seen here, but the grid alone may decide.
-    if indices::judge(planner, &kernel, (&plan).into(), &values::none, site)? {
-        plan.settle_index_width();
-    }
-    log_plan(kernel.name(), site, &plan);
-    let Some(launch) = plan.launches().next() else { return Ok(None) };
-    if launch.cluster.is_some() && launch.cluster != kernel.facts().required_cluster {
-        let problem =
-            "a launch config cannot hold a cluster: declare the kernel, and launch its plans";
-        return Err(refused(warpfit_core::InvalidInput::new(problem).into()));
-    }
-    function.prepare(launch.smem).map(|()| Some(launch))
-}
-
-#[inline]
-fn record(planner: &LaunchPlanner, kernel: &Kernel, request: &Request, site: Site) -> Result<()> {
+) -> Result<()> {
     match hooks::recorder() {
         None => Ok(()),
         Some(recorder) => recorder.write_launch(

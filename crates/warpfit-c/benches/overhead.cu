@@ -20,10 +20,11 @@ __global__ void tiny(float* out, u64 count) {
 
 namespace {
 
-constexpr size_t ROUNDS = 1000;
+constexpr size_t ROUNDS = 500;
 constexpr unsigned LAUNCHES = 200;
 constexpr Contract CONTRACT = Contract().items_per_thread(1).stride(Axis::X).block(BlockRule::AnyWarps);
 const auto DECLARED = declare(tiny, CONTRACT);
+const auto CAPPED = DECLARED.lowered("max_grid.x", 2);
 
 GPU(Stream_t) stream;
 float* out;
@@ -34,6 +35,7 @@ u64 fresh;
 u64 recurring(unsigned turn) { return u64{256} * (1 + turn % 8); }
 // The same grids from sizes that do not recur for 2,048 launches.
 u64 changing(unsigned turn) { return recurring(turn) - fresh++ / 8 % 256; }
+Request blocks_of(unsigned threads, unsigned turn) { return Request::for_items(changing(turn)).block(threads); }
 
 void chevrons(unsigned turn) { tiny<<<1 + turn % 8, 256, 0, stream>>>(out, 1); }
 void checked(unsigned turn) { launch(tiny, {1 + turn % 8, 256, 0, stream}, out, 1).abort_if_failed(); }
@@ -43,9 +45,9 @@ void planned(unsigned turn) {
 void planned_open(unsigned turn) {
     DECLARED.launch(Request::for_items(recurring(turn)), stream, out, 1).abort_if_failed();
 }
-void planned_anew(unsigned turn) {
-    DECLARED.launch(Request::for_items(changing(turn)).block(256), stream, out, 1).abort_if_failed();
-}
+void planned_anew(unsigned turn) { DECLARED.launch(blocks_of(256, turn), stream, out, 1).abort_if_failed(); }
+void clamped_anew(unsigned turn) { DECLARED.launch(blocks_of(2048, turn), stream, out, 1).abort_if_failed(); }
+void capped_anew(unsigned turn) { CAPPED.launch(blocks_of(256, turn), stream, out, 1).abort_if_failed(); }
 void open_anew(unsigned turn) { DECLARED.launch(Request::for_items(changing(turn)), stream, out, 1).abort_if_failed(); }
 void executed(unsigned) { DECLARED.execute(kept, stream, out, 1).abort_if_failed(); }
 void configured(unsigned turn) {
@@ -80,6 +82,8 @@ int main() {
         {"planned, with an open block", planned_open, {}},
         {"planned, each size new", planned_anew, {}},
         {"open, each size new", open_anew, {}},
+        {"clamped, each size new", clamped_anew, {}},
+        {"capped, each size new", capped_anew, {}},
         {"a plan that is kept", executed, {}},
     };
     for (size_t round = 0; round < ROUNDS; ++round) {

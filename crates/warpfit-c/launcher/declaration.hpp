@@ -110,7 +110,7 @@ inline const Binding* bind(const Declaration& declaration, Here here, State& sta
     return first;
 }
 
-[[gnu::noinline]] inline void plan_anew(const Declaration& declaration, const Binding& binding,
+[[gnu::noinline]] inline Chosen plan_anew(const Declaration& declaration, const Binding& binding,
                                         const warpfit_request& request, bool in_words, warpfit_outcome& outcome,
                                         State& status) {
     constexpr size_t USUAL = 4;
@@ -131,10 +131,11 @@ inline const Binding* bind(const Declaration& declaration, Here here, State& sta
         asked[at].unmet_need = unmet;
     }
     ask(Verb::Plan, binding.planner, asked, count, binding.entries[0].name, in_words, outcome, status);
-    // The caller's functions may treat a smaller request otherwise.
+    const Binding::Entry& entry = binding.entries[outcome.variant];
+    // The caller's functions may treat another request otherwise.
     const Variant& first = declaration.variants[0];
-    if (first.adapter.function != nullptr || first.needs.size() != 0)
-        outcome.flags &= ~uint64_t{WARPFIT_COVERS_SMALLER};
+    const bool is_plain = outcome.variant == 0 && first.adapter.function == nullptr && first.needs.size() == 0;
+    return is_plain ? Chosen{entry.function, binding.planner, entry.kernel} : Chosen{entry.function, {}, {}};
 }
 
 // Returns the binding that it planned for, unless it failed before it had one.
@@ -147,8 +148,8 @@ inline const Binding* plan_bound(Here here, const Declaration& declaration, cons
     }
     planned.subject = {declaration.serial, place(binding->ordinal, binding->generation)};
     decide(in_words ? Subject{} : planned.subject, request, planned.outcome, status,
-           [&](const warpfit_request& asked, warpfit_outcome& outcome, State& state) {
-               plan_anew(declaration, *binding, asked, in_words, outcome, state);
+           [&](warpfit_outcome& outcome, State& state) {
+               return plan_anew(declaration, *binding, request, in_words, outcome, state);
            });
     return binding;
 }

@@ -31,6 +31,14 @@ inline bool make_opt_in(Function& function, uint64_t smem, State& status) {
     return error == 0 || fail(status, function.name, "the shared-memory opt-in", *function.gpu->runtime, error);
 }
 
+// The kernel, if `outcome` is one plain launch that needs nothing first. Else the address is null.
+inline Symbol plain_symbol(const Function& function, const warpfit_outcome& outcome) {
+    const bool is_plain = outcome.launch_count == 1 && (outcome.flags & WARPFIT_COOPERATIVE) == 0 &&
+                          outcome.cluster[0] == 0 &&
+                          outcome.smem <= __atomic_load_n(&function.opted_in, __ATOMIC_ACQUIRE);
+    return is_plain ? function.symbol : Symbol{};
+}
+
 // Makes every launch of `outcome`. With `adds_slice`, each gets its slice after the call's arguments.
 inline bool execute(const Runtime& runtime, Function& function, const warpfit_outcome& outcome, const Call& call,
                     bool adds_slice, State& status) {

@@ -149,8 +149,8 @@ void plan(Here here, const Declaration& declaration, const warpfit_request& requ
                                      Planned& planned, State& status) noexcept {
     const Subject subject{declaration.serial, place(ordinal, generation())};
     planned.subject = subject;
-    const Answer* answer = recall(subject, request, planned.outcome, status);
-    return answer != nullptr ? answer->plain : Symbol{};
+    const Function* function = recall(subject, request, planned.outcome, status);
+    return function != nullptr ? plain_symbol(*function, planned.outcome) : Symbol{};
 }
 
 Symbol plain_kernel(const Declaration& declaration, int ordinal, const Planned& planned) noexcept {
@@ -160,22 +160,15 @@ Symbol plain_kernel(const Declaration& declaration, int ordinal, const Planned& 
     const Binding* binding =
         declaration.bindings.find([&](const Binding& known) { return place(known.ordinal, known.generation) == now; });
     if (binding == nullptr) return {};
-    const Function& function = *binding->entries[outcome.variant].function;
-    const bool is_plain = (outcome.flags & WARPFIT_COOPERATIVE) == 0 && outcome.cluster[0] == 0 &&
-                          outcome.smem <= __atomic_load_n(&function.opted_in, __ATOMIC_ACQUIRE);
-    return is_plain ? function.symbol : Symbol{};
+    return plain_symbol(*binding->entries[outcome.variant].function, outcome);
 }
 
 void plan_and_launch(Here here, const Declaration& declaration, const warpfit_request& request, const Call& call,
                      Planned& planned, State& status) {
     const Binding* binding = plan_bound(here, declaration, request, false, planned, status);
-    if (binding != nullptr && status.ok &&
+    if (binding != nullptr && status.ok) {
         execute(*here.runtime, *binding->entries[planned.outcome.variant].function, planned.outcome, call, true,
-                status)) {
-        warpfit_outcome same;
-        State unused;
-        if (Answer* answer = recall(planned.subject, request, same, unused))
-            answer->plain = plain_kernel(declaration, here.ordinal, planned);
+                status);
     }
     leave_last_error(here, status);
 }

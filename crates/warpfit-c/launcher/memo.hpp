@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cache.hpp"
+#include "regions.h"
 
 namespace warpfit::detail {
 
@@ -10,10 +11,10 @@ constexpr unsigned MEMO_BITS = 6;
 
 enum class Verb { Check, Plan };
 
-// The answer to one request. With WARPFIT_COVERS_SMALLER, it is also that to any with less work.
+// The answer to one request that no region holds, such as one that switches to another variant.
 struct Answer {
     Subject subject;
-    Symbol plain;  // its kernel, once it was made as one plain launch
+    const Function* function;
     int verdict;
     warpfit_request request;
     warpfit_outcome outcome;
@@ -30,7 +31,6 @@ struct Passed {
 
 struct Memo {
     Passed passed[1U << MEMO_BITS];
-    Answer ranges[1U << MEMO_BITS];
     Answer exact[1U << MEMO_BITS];
 };
 
@@ -94,116 +94,72 @@ inline void ask(Verb verb, const warpfit_planner* planner, const warpfit_request
     status.unchecked = outcome.unchecked;
 }
 
-// Whether an answer covers smaller requests. `asker` gives it, as to `decide`.
-template <class Asker> bool covers_smaller(const warpfit_request& request, warpfit_outcome& outcome, Asker asker) {
-    State trial;
-    asker(request, outcome, trial);
-    if (trial.words != nullptr) release(trial.words);
-    return (outcome.flags & WARPFIT_COVERS_SMALLER) != 0;
-}
+// What a request was put to.
+struct Chosen {
+    const Function* function;
+    // Unless the caller's functions have a say, or a later variant was chosen: then both are null.
+    const warpfit_planner* planner;
+    const warpfit_kernel* kernel;
+};
 
-inline bool has_items(const warpfit_request& request) { return (request.stated & WARPFIT_ITEMS) != 0; }
-inline const uint64_t* work_of(const warpfit_request& request) {
-    return has_items(request) ? request.items : request.grid;
-}
-
-// It leaves out the cluster too, which only an exact answer has.
-inline bool is_same_but_for_work(const Answer& known, Subject subject, const warpfit_request& request) {
+inline bool is_same(const Answer& known, Subject subject, const warpfit_request& request) {
     const warpfit_request& its = known.request;
-    return known.subject.serial == subject.serial && known.subject.place == subject.place &&
-           its.stated == request.stated && its.block[0] == request.block[0] && its.block[1] == request.block[1] &&
-           its.block[2] == request.block[2] && its.row_len == request.row_len && its.smem == request.smem &&
+    return known.subject == subject && its.stated == request.stated && are_equal(its.grid, request.grid) &&
+           are_equal(its.items, request.items) && are_equal(its.block, request.block) &&
+           are_equal(its.cluster, request.cluster) && its.row_len == request.row_len && its.smem == request.smem &&
            its.allowed == request.allowed && its.policy == request.policy;
 }
 
-// A key has two neighbouring slots, so that two which take turns do not push each other out.
-template <class Test> Answer* find(Answer* table, uint64_t key, Test is_it) {
-    const uint64_t at = position(key, MEMO_BITS);
-#pragma GCC unroll 1
-    for (uint64_t way = 0; way < 2; ++way) {
-        if (__builtin_expect(is_it(table[at ^ way]), 1)) return &table[at ^ way];
-    }
-    return nullptr;
-}
-
-inline void insert(Answer* table, uint64_t key, const Answer& answer) {
-    const uint64_t at = position(key, MEMO_BITS);
-    table[at ^ 1] = table[at];
-    table[at] = answer;
-}
-
-inline uint64_t range_key(Subject subject, const warpfit_request& request) {
-    return subject.serial + subject.place + request.stated + (request.block[0] << 8) + (request.row_len << 24) +
-           (request.smem << 40);
-}
-
-inline uint64_t exact_key(Subject subject, const warpfit_request& request) {
-    const uint64_t* work = work_of(request);
-    return range_key(subject, request) + work[0] + work[1] * 1000003 + work[2] * 1000000007;
+// A request has this slot and its neighbour, so that two which take turns do not push each other out.
+inline uint64_t exact_slot(Subject subject, const warpfit_request& request) {
+    const uint64_t* work = (request.stated & WARPFIT_ITEMS) != 0 ? request.items : request.grid;
+    const uint64_t form = request.stated + (request.block[0] << 8) + (request.row_len << 24) + (request.smem << 40);
+    return position(subject.serial + subject.place + form + work[0] + work[1] * 1000003 + work[2] * 1000000007,
+                    MEMO_BITS);
 }
 
 template <class Asker>
 [[gnu::noinline]] void decide_anew(Subject subject, const warpfit_request& request, warpfit_outcome& outcome,
                                    State& status, Asker asker) {
-    asker(request, outcome, status);
+    const Chosen chosen = asker(outcome, status);
     constexpr uint64_t NEEDED = WARPFIT_SILENT | WARPFIT_REPEATABLE;
     if (subject.serial == 0 || !status.ok || (outcome.flags & NEEDED) != NEEDED) return;
-    Answer answer{subject, {}, status.verdict, request, outcome};
-    if ((outcome.flags & WARPFIT_COVERS_SMALLER) == 0) return insert(memo().exact, exact_key(subject, request), answer);
+    warpfit_request asked = request;
+    asked.kernel = chosen.kernel;
+    if (chosen.kernel != nullptr && warpfit_detail_remember(subject.serial, subject.place, chosen.planner, &asked,
+                                                            &outcome, {chosen.function, status.verdict}) != 0)
+        return;
+    Answer* table = memo().exact;
+    const uint64_t at = exact_slot(subject, request);
+    table[at ^ 1] = table[at];
+    table[at] = {subject, chosen.function, status.verdict, request, outcome};
+}
 
-    const auto is_it = [&](const Answer& known) { return is_same_but_for_work(known, subject, request); };
-    Answer* earlier = find(memo().ranges, range_key(subject, request), is_it);
-    Answer wider = answer;
-    uint64_t work[3], *tried = has_items(request) ? wider.request.items : wider.request.grid;
-    memcpy(work, work_of(request), sizeof work);
-    const auto passes = [&](const uint64_t* size) {
-        memcpy(tried, size, sizeof work);
-        return covers_smaller(wider.request, wider.outcome, asker);
-    };
-    if (enlarge(work, earlier != nullptr ? work_of(earlier->request) : nullptr, passes)) answer = wider;
-    if (earlier != nullptr) {
-        *earlier = answer;
-    } else {
-        insert(memo().ranges, range_key(subject, request), answer);
+[[gnu::noinline, gnu::flatten]] inline warpfit_detail_answer recall_exact(Subject subject,
+                                                                          const warpfit_request& request,
+                                                                          warpfit_outcome& outcome) {
+    const uint64_t at = exact_slot(subject, request);
+    for (uint64_t way = 0; way < 2; ++way) {
+        const Answer& known = memo().exact[at ^ way];
+        if (!is_same(known, subject, request)) continue;
+        outcome = known.outcome;
+        return {known.function, known.verdict};
     }
+    return {};
 }
 
-inline Answer* use(Answer* answer, warpfit_outcome& outcome, State& status) {
-    if (answer == nullptr) return nullptr;
-    outcome = answer->outcome;
-    status.verdict = answer->verdict;
-    status.unchecked = answer->outcome.unchecked;
-    return answer;
+// Fills `outcome` from memory, and returns the function that it is for, if there is such an answer.
+inline const Function* recall(Subject subject, const warpfit_request& request, warpfit_outcome& outcome,
+                              State& status) {
+    warpfit_detail_answer answer = warpfit_detail_recall(subject.serial, subject.place, &request, &outcome);
+    if (__builtin_expect(answer.note == nullptr, 0)) answer = recall_exact(subject, request, outcome);
+    if (answer.note == nullptr) return nullptr;
+    status.verdict = answer.verdict;
+    status.unchecked = outcome.unchecked;
+    return static_cast<const Function*>(answer.note);
 }
 
-[[gnu::noinline, gnu::flatten]] inline Answer* recall_exact(Subject subject, const warpfit_request& request,
-                                                            warpfit_outcome& outcome, State& status) {
-    const auto is_it = [&](const Answer& known) {
-        return is_same_but_for_work(known, subject, request) && are_equal(known.request.grid, request.grid) &&
-               are_equal(known.request.items, request.items) && are_equal(known.request.cluster, request.cluster);
-    };
-    return use(find(memo().exact, exact_key(subject, request), is_it), outcome, status);
-}
-
-// Fills `outcome` from memory, and returns the answer that it used, if there is one.
-inline Answer* recall(Subject subject, const warpfit_request& request, warpfit_outcome& outcome, State& status) {
-    const auto is_it = [&](const Answer& known) { return is_same_but_for_work(known, subject, request); };
-    const bool has_block = (request.stated & (WARPFIT_BLOCK | WARPFIT_NUM_WARPS)) != 0;
-    Answer* range = has_block ? find(memo().ranges, range_key(subject, request), is_it) : nullptr;
-    const uint64_t* work = work_of(request);
-    if (__builtin_expect(range == nullptr || !is_within(work, work_of(range->request)), 0))
-        return recall_exact(subject, request, outcome, status);
-    use(range, outcome, status);
-#pragma GCC unroll 3
-    for (int axis = 0; axis < 3; ++axis) {
-        uint64_t blocks = work[axis];
-        if (blocks != 1 && has_items(request)) blocks = (blocks - 1) / range->outcome.tile[axis] + 1;
-        outcome.grid[axis] = outcome.slice_grid[axis] = blocks;
-    }
-    return range;
-}
-
-// Fills `outcome` from memory, or else by `asker(request, outcome, status)`.
+// Fills `outcome` from memory, or else by `asker(outcome, status)`, which says what it asked.
 template <class Asker>
 void decide(Subject subject, const warpfit_request& request, warpfit_outcome& outcome, State& status, Asker asker) {
     if (subject.serial == 0 || recall(subject, request, outcome, status) == nullptr)
@@ -220,10 +176,14 @@ inline void decide(Verb verb, Function& function, const warpfit_contract& contra
     }
     // A serial is odd, so the number after it is free.
     const Subject subject{lease.serial != 0 && verb == Verb::Check ? lease.serial + 1 : lease.serial, 0};
-    decide(subject, request, outcome, status, [&](warpfit_request asked, warpfit_outcome& answer, State& state) {
+    decide(subject, request, outcome, status, [&](warpfit_outcome& answer, State& state) {
+        warpfit_request asked = request;
         asked.kernel = lease.kernel;
         asked.max_launches = has_offset_axis(contract) ? 1 : 0;
         ask(verb, function.gpu->planner, &asked, 1, function.name, false, answer, state);
+        // Only then is a check the same as a plan.
+        const bool is_as_planned = verb == Verb::Plan || (answer.flags & WARPFIT_COVERS_SMALLER) != 0;
+        return is_as_planned ? Chosen{&function, function.gpu->planner, lease.kernel} : Chosen{&function, {}, {}};
     });
 }
 
@@ -258,19 +218,19 @@ inline bool is_for(const Passed& slot, const void* kernel, int ordinal, const ui
 inline void note_passed(Function& function, const RawShape& made, uint64_t unchecked) {
     const int ordinal = function.gpu->ordinal;
     Passed& slot = passed_slot(function.symbol.address, ordinal, made.block);
-    const bool is_same = is_for(slot, function.symbol.address, ordinal, made.block);
+    const bool is_known = is_for(slot, function.symbol.address, ordinal, made.block);
     RawShape wider = made;
-    if (is_same && slot.most.smem > made.smem) wider.smem = slot.most.smem;
+    if (is_known && slot.most.smem > made.smem) wider.smem = slot.most.smem;
     const auto passes = [&](const uint64_t* grid) {
         warpfit_request request = request_of(wider);
         memcpy(request.grid, grid, sizeof request.grid);
         warpfit_outcome outcome;
-        return covers_smaller(request, outcome,
-                              [&](const warpfit_request& asked, warpfit_outcome& answer, State& state) {
-                                  decide(Verb::Check, function, empty_contract(), asked, answer, state);
-                              });
+        State trial;
+        decide(Verb::Check, function, empty_contract(), request, outcome, trial);
+        if (trial.words != nullptr) release(trial.words);
+        return (outcome.flags & WARPFIT_COVERS_SMALLER) != 0;
     };
-    const bool is_wider = enlarge(wider.grid, is_same ? slot.most.grid : nullptr, passes);
+    const bool is_wider = enlarge(wider.grid, is_known ? slot.most.grid : nullptr, passes);
     slot = {function.symbol.address, function.generation, ordinal, is_wider ? wider : made, unchecked};
 }
 

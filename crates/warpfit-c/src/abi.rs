@@ -159,7 +159,6 @@ pub struct Outcome {
     pub cluster: Triple,
     pub num_warps: u64,
     pub unchecked: u64,
-    pub tile: Triple,
 }
 
 /// Each struct, with the last field that it had when it was first released.
@@ -178,7 +177,7 @@ growable! {
     Facts: "warpfit_facts", stack_bytes: u64;
     Contract: "warpfit_contract", block_sizes: [u64; 16];
     Request: "warpfit_request", max_launches: u64;
-    Outcome: "warpfit_outcome", tile: Triple;
+    Outcome: "warpfit_outcome", unchecked: u64;
 }
 
 const _: () = assert!(size_of::<usize>() == size_of::<u64>(), "the structs need 64-bit pointers");

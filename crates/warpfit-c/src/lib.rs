@@ -6,6 +6,7 @@ mod boundary;
 mod kernel;
 mod outcome;
 mod planner;
+mod regions;
 mod report;
 mod request;
 mod verbs;

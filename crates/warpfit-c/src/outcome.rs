@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use warpfit_core::{Contract, GridPolicy, Kernel, LaunchPlanner, Plan, Report, Request, Verdict};
+use warpfit_core::{Contract, Kernel, Plan, Report, Request, Verdict};
 
 use crate::abi::{Outcome, Triple, flag, verdict};
 use crate::boundary::{guard, null, read};
@@ -72,7 +72,7 @@ impl Outcome {
     #[inline]
     pub fn of_plan(plan: &Plan) -> Self {
         let mut outcome = Self::of_outline(plan);
-        outcome.flags = flag_if(flag::SILENT, plan.warnings().is_empty());
+        outcome.flags = flag_if(flag::SILENT, !plan.has_warnings());
         if let Some(first) = plan.launches().next() {
             outcome.flags |= flag_if(flag::COOPERATIVE, first.cooperative);
             outcome.launch_count = plan.launch_count();
@@ -80,19 +80,6 @@ impl Outcome {
             outcome.cluster = first.cluster.map_or([0; 3], Into::into);
         }
         outcome
-    }
-
-    /// Marks the plan of an untouched launch whose rules and warnings are all upper bounds on its work.
-    pub fn cover_smaller(&mut self, planner: &LaunchPlanner, kernel: &Kernel, request: &Request) {
-        let is_plain = self.flags == flag::SILENT
-            && planner.extra_targets().is_empty()
-            && request.grid.is_some() != request.items.is_some()
-            && request.cluster.or(kernel.facts().required_cluster).is_none()
-            && matches!(request.policy, GridPolicy::OverflowOnly | GridPolicy::Never);
-        if let Some(tile) = planner.tile(kernel, request).filter(|_| is_plain) {
-            self.flags |= flag::COVERS_SMALLER;
-            self.tile = tile.into();
-        }
     }
 
     /// The grid and the offset of a launch. x varies fastest, as in `Plan::launches`.

@@ -66,22 +66,32 @@ impl Asked<'_> {
     }
 }
 
-#[inline]
-unsafe fn request_of(given: &abi::Request) -> Result<Request> {
-    let known = GRID | ITEMS | BLOCK | NUM_WARPS | ROW_LEN | SMEM | CLUSTER;
-    let has = stated::<abi::Request>(given.stated, known)?;
+/// The request without its policy and its allowed rules.
+#[inline(always)]
+pub fn sizes_of(given: &abi::Request) -> Request {
+    let has = |bit| given.stated & bit != 0;
     let mut request = Request::new();
     request.grid = has(GRID).then_some(given.grid.into());
     request.items = has(ITEMS).then_some(given.items.into());
     request.block = match (has(BLOCK), has(NUM_WARPS)) {
-        (true, true) => return Err(Error::invalid("state the block or num_warps, not both")),
-        (true, false) => Block::Threads(given.block.into()),
+        (true, _) => Block::Threads(given.block.into()),
         (false, true) => Block::Warps(given.num_warps),
         (false, false) => Block::Open,
     };
     request.row_len = has(ROW_LEN).then_some(given.row_len);
     request.smem = has(SMEM).then_some(given.smem);
     request.cluster = has(CLUSTER).then_some(given.cluster.into());
+    request
+}
+
+#[inline]
+unsafe fn request_of(given: &abi::Request) -> Result<Request> {
+    let known = GRID | ITEMS | BLOCK | NUM_WARPS | ROW_LEN | SMEM | CLUSTER;
+    let has = stated::<abi::Request>(given.stated, known)?;
+    if has(BLOCK) && has(NUM_WARPS) {
+        return Err(Error::invalid("state the block or num_warps, not both"));
+    }
+    let mut request = sizes_of(given);
     // SAFETY: the string is as the header says.
     request.policy = unsafe { keyword::<GridPolicy>(given.policy) }?.unwrap_or_default();
     if given.allowed != 0 {

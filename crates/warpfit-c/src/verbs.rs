@@ -125,11 +125,7 @@ fn plan(
             if let Some(draft) = draft {
                 draft.plan(plan);
             }
-            let mut outcome = Outcome::of_plan(plan);
-            if plan.verdict() == Verdict::Fits {
-                outcome.cover_smaller(planner, variants[0].kernel(), &variants[0].request);
-            }
-            Ok((code(plan.verdict()), outcome))
+            Ok((code(plan.verdict()), Outcome::of_plan(plan)))
         }
         Err(error @ PlanError::Recompile(plan)) => {
             if let Some(draft) = draft {

@@ -6,11 +6,13 @@
 
 #include <warpfit/planner.h>
 
+#include "../launcher/regions.h"
+
 enum { MOST_VARIANTS = 3, MOST_WORDS = 512, LISTED_SLICES = 40 };
 
 static char words[MOST_WORDS][32];
 static size_t words_used;
-static int covering[2];
+static int covering, recalls;
 
 /* The next word, or NULL for "-". It lasts until the next case. */
 static const char *word(void) {
@@ -114,27 +116,40 @@ static void print_answer(int verdict, const warpfit_outcome *outcome, warpfit_re
     warpfit_report_free(report);
 }
 
-/* Holds the library to what WARPFIT_COVERS_SMALLER promises. It leaves the first variant as it was. */
-static void try_smaller(const warpfit_planner *planner, warpfit_request *variants, size_t count,
-                        const warpfit_outcome *larger, int is_plan) {
+/* Holds the library to what WARPFIT_COVERS_SMALLER promises. */
+static void try_smaller(const warpfit_planner *planner, warpfit_request request, const warpfit_outcome *larger) {
     if (!(larger->flags & WARPFIT_COVERS_SMALLER)) return;
-    const warpfit_request given = *variants;
-    const int has_items = (given.stated & WARPFIT_ITEMS) != 0;
-    uint64_t *work = has_items ? variants->items : variants->grid;
     for (uint64_t divisor = 1; divisor < 40; ++divisor) {
         warpfit_outcome expected = *larger, found = {.size = sizeof found};
-        work[divisor % 3] -= work[divisor % 3] / (2 + divisor % 5);
-        if (!is_plan) expected.smem = variants->smem /= 2;
-        for (int axis = 0; axis < 3; ++axis) {
-            const uint64_t blocks = has_items ? (work[axis] - 1) / larger->tile[axis] + 1 : work[axis];
-            expected.grid[axis] = expected.slice_grid[axis] = blocks;
-        }
-        const int verdict = is_plan ? warpfit_plan(planner, variants, count, NULL, 0, &found, NULL)
-                                    : warpfit_check(planner, variants, NULL, 0, &found, NULL);
+        request.grid[divisor % 3] -= request.grid[divisor % 3] / (2 + divisor % 5);
+        expected.smem = request.smem /= 2;
+        for (int axis = 0; axis < 3; ++axis) expected.grid[axis] = expected.slice_grid[axis] = request.grid[axis];
+        const int verdict = warpfit_check(planner, &request, NULL, 0, &found, NULL);
         if (verdict != WARPFIT_FITS || memcmp(&found, &expected, sizeof found) != 0) exit(5);
     }
-    *variants = given;
-    ++covering[is_plan];
+    ++covering;
+}
+
+/* What the launcher recalls of other sizes is what the planner says of them. */
+static void try_others(uint64_t serial, const warpfit_planner *planner, warpfit_request *variants, size_t count,
+                       const warpfit_outcome *first, int verdict) {
+    const warpfit_detail_answer answer = {planner, verdict};
+    if (verdict < 0 || !(first->flags & WARPFIT_SILENT) || first->variant != 0 || variants->max_launches > 1 ||
+        !warpfit_detail_remember(serial, 0, planner, variants, first, answer))
+        return;
+    uint64_t *work = variants->stated & WARPFIT_ITEMS ? variants->items : variants->grid;
+    for (uint64_t step = 0; step < 40; ++step) {
+        warpfit_outcome recalled, found = {.size = sizeof found};
+        uint64_t *size = &work[step % 4 % 3];
+        *size = step % 3 == 0 ? *size + *size / 2 : *size - *size / (2 + step % 5);
+        if (step % 8 == 7) variants->smem /= 2;
+        const warpfit_detail_answer known = warpfit_detail_recall(serial, 0, variants, &recalled);
+        if (known.note == NULL) continue;
+        if (known.note != planner || known.verdict != warpfit_plan(planner, variants, count, NULL, 0, &found, NULL) ||
+            memcmp(&found, &recalled, sizeof found) != 0)
+            exit(7);
+        ++recalls;
+    }
 }
 
 int main(void) {
@@ -157,13 +172,13 @@ int main(void) {
         warpfit_report *report = NULL;
         int verdict = warpfit_check(planner, variants, __FILE__, __LINE__, &outcome, &report);
         print_answer(verdict, &outcome, report);
-        try_smaller(planner, variants, 1, &outcome, 0);
+        try_smaller(planner, *variants, &outcome);
         verdict = warpfit_plan(planner, variants, count, __FILE__, __LINE__, &outcome, &report);
         print_answer(verdict, &outcome, report);
-        try_smaller(planner, variants, count, &outcome, 1);
+        try_others(cases, planner, variants, count, &outcome, verdict);
 
         for (uint64_t at = 0; at < count; ++at) warpfit_kernel_free(kernels[at]);
         warpfit_planner_free(planner);
     }
-    return covering[0] > 10 && covering[1] > 100 ? 0 : 6;
+    return covering > 10 && recalls > 1000 ? 0 : 6;
 }

@@ -30,6 +30,7 @@ impl BlockSizes {
         set
     }
 
+    #[inline(always)]
     pub fn is_valid(&self) -> bool {
         self.is_valid
     }

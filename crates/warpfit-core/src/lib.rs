@@ -35,6 +35,8 @@ mod fingerprint;
 mod judge;
 mod kernel;
 mod location;
+#[doc(hidden)]
+pub mod memo;
 mod occupancy;
 mod plan;
 mod planner;
@@ -60,6 +62,8 @@ pub use error::{InvalidInput, PlanError};
 pub use judge::Headroom;
 pub use kernel::{Facts, Kernel, RequiredBlock};
 pub use occupancy::{Occupancy, Resource};
+#[doc(hidden)]
+pub use plan::PlainLaunch;
 pub use plan::{Adjustment, Change, Compiled, Launch, Plan, SliceArg, Uncompiled};
 pub use planner::LaunchPlanner;
 pub use report::{Report, Verdict, Violation, Warning};

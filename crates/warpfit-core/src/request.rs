@@ -1,7 +1,7 @@
 //! The work to do, and the launch that the caller has in mind.
 
 use crate::text::keyword_enum;
-use crate::{Dim3, InvalidInput, Kernel, Mapping, Rule, RuleSet};
+use crate::{Axis, Dim3, InvalidInput, Kernel, Mapping, Rule, RuleSet};
 
 /// How a request gives its block.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -141,6 +141,22 @@ impl Request {
     #[inline]
     pub const fn allow(self, rule: Rule) -> Self {
         Self { allowed: self.allowed.with(rule), ..self }
+    }
+
+    /// A copy for cold code. It is made number by number, since a plain one would be a pointer to
+    /// the original, which then has to be in memory on the hot path too.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn rebuilt(&self) -> Self {
+        let size = |Dim3 { x, y, z }| Dim3::ONE.with(Axis::X, x).with(Axis::Y, y).with(Axis::Z, z);
+        let block = match self.block {
+            Block::Open => Block::Open,
+            Block::Threads(threads) => Block::Threads(size(threads)),
+            Block::Warps(warps) => Block::Warps(warps),
+        };
+        let (grid, items, cluster) =
+            (self.grid.map(size), self.items.map(size), self.cluster.map(size));
+        Self { grid, items, block, cluster, ..*self }
     }
 
     /// Whether the stated work is zero.

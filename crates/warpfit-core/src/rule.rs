@@ -114,6 +114,7 @@ impl RuleSet {
         Self(self.0 | (condition as u64) << rule as u32)
     }
 
+    #[inline]
     pub(crate) const fn without(self, rule: Rule) -> Self {
         Self(self.0 & !(1 << rule as u32))
     }

@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use cudarc::driver::{CudaContext, CudaFunction, result};
 use warpfit_backend::runtime::Function;
 use warpfit_backend::{Error, Result, doubts};
-use warpfit_core::{Contract, Dim3, Facts, Kernel, Launch, LaunchPlanner};
+use warpfit_core::{Contract, Dim3, Facts, Kernel, Launch, LaunchPlanner, PlainLaunch};
 
 use crate::driver::{Driver, During, Handle, LaunchAttribute, LaunchConfig, narrow};
 use crate::query::{attribute, name, param_count, params, sizes};
@@ -222,6 +222,27 @@ unsafe impl Function for Queried {
     #[inline]
     fn prepare(&self, smem: u64) -> Result<()> {
         if smem <= self.opted_in.load(Ordering::Acquire) { Ok(()) } else { self.opt_in() }
+    }
+
+    fn prepared_smem(&self) -> u64 {
+        self.opted_in.load(Ordering::Acquire)
+    }
+
+    unsafe fn launch_plain(
+        &self,
+        stream: *mut c_void,
+        launch: &PlainLaunch,
+        params: &mut [*mut c_void],
+    ) -> Result<()> {
+        self.prepare(launch.smem.into())?;
+        self.bind()?;
+        let PlainLaunch { grid: [gx, gy, gz], block: [bx, by, bz], smem } = *launch;
+        let (call, params) = (self.driver.cuLaunchKernel, params.as_mut_ptr());
+        // SAFETY: the function is loaded and its context is current. The caller vouches for the rest.
+        let code = unsafe {
+            call(self.handle(), gx, gy, gz, bx, by, bz, smem, stream, params, ptr::null_mut())
+        };
+        self.driver.check("cuLaunchKernel", code)
     }
 
     unsafe fn launch_dependent(

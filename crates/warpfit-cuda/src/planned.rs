@@ -5,9 +5,8 @@ use std::panic::Location;
 
 use cudarc::driver::{
     CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DeviceRepr, SyncOnDrop,
-    sys,
 };
-use smallvec::SmallVec;
+use warpfit_backend::held::{HeldArgs, Rare};
 use warpfit_backend::runtime::{RawArg, RawStream};
 use warpfit_backend::{DeclaredKernel, Result};
 use warpfit_core::{Plan, Request};
@@ -19,7 +18,11 @@ use crate::driver::During;
 pub struct PlanBuilder<'a> {
     stream: &'a CudaStream,
     kernel: &'a DeclaredKernel,
-    args: SmallVec<[Held<'a>; 6]>,
+    args: HeldArgs<'a>,
+    /// Each tells cudarc, once dropped, that the stream has used some memory.
+    guards: Rare<SyncOnDrop<'a>>,
+    /// Whether cudarc orders streams by events. Without that its own builder records none either.
+    is_ordered: bool,
 }
 
 /// What [`PlanBuilder::arg`] takes, as cudarc's builder does: a reference to a `DeviceRepr` value,
@@ -28,43 +31,33 @@ pub trait Arg<'a, Kind>: sealed::Hold<'a, Kind> {}
 
 impl<'a, Kind, T: sealed::Hold<'a, Kind>> Arg<'a, Kind> for T {}
 
-use sealed::Held;
-
 mod sealed {
-    use super::{CudaStream, RawArg, SyncOnDrop, sys};
-
-    pub enum Held<'a> {
-        Value(RawArg<'a>),
-        /// The guard tells cudarc, once dropped, that the stream has used the memory.
-        Memory {
-            address: sys::CUdeviceptr,
-            _guard: SyncOnDrop<'a>,
-        },
-    }
+    use super::PlanBuilder;
 
     /// cudarc could make a slice `DeviceRepr`, so the two kinds need traits of their own.
     pub enum Value {}
     pub enum Memory {}
 
     pub trait Hold<'a, Kind> {
-        fn hold(self, stream: &'a CudaStream) -> Held<'a>;
+        fn hold(self, builder: &mut PlanBuilder<'a>);
     }
 }
 
 impl<'a, T: DeviceRepr> sealed::Hold<'a, sealed::Value> for &'a T {
-    #[inline]
-    fn hold(self, _: &'a CudaStream) -> Held<'a> {
-        Held::Value(RawArg::new(self))
+    #[inline(always)]
+    fn hold(self, builder: &mut PlanBuilder<'a>) {
+        builder.args.push(RawArg::new(self));
     }
 }
 
 macro_rules! hold_memory {
     ($($type:ty => $pointer:ident,)+) => {$(
         impl<'a, T> sealed::Hold<'a, sealed::Memory> for $type {
-            #[inline]
-            fn hold(self, stream: &'a CudaStream) -> Held<'a> {
-                let (address, _guard) = self.$pointer(stream);
-                Held::Memory { address, _guard }
+            #[inline(always)]
+            fn hold(self, builder: &mut PlanBuilder<'a>) {
+                let (address, guard) = self.$pointer(builder.stream);
+                builder.args.push_address(address);
+                builder.keep(guard);
             }
         }
     )+};
@@ -77,27 +70,37 @@ hold_memory! {
     &'a mut CudaViewMut<'_, T> => device_ptr_mut,
 }
 
+#[inline]
 pub(crate) fn raw_stream(stream: &CudaStream) -> RawStream {
     RawStream { context: stream.context().cu_ctx().addr(), handle: stream.cu_stream().cast() }
 }
 
 impl<'a> PlanBuilder<'a> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new(stream: &'a CudaStream, kernel: &'a DeclaredKernel) -> Self {
-        Self { stream, kernel, args: SmallVec::new() }
+        let is_ordered = stream.context().is_managing_stream_synchronization();
+        Self { stream, kernel, args: HeldArgs::default(), guards: Rare::NONE, is_ordered }
+    }
+
+    #[inline(always)]
+    fn keep(&mut self, guard: SyncOnDrop<'a>) {
+        match guard {
+            SyncOnDrop::Record(_) if !self.is_ordered => std::mem::forget(guard),
+            _ => self.guards.push_front(guard),
+        }
     }
 
     /// Appends an argument. Leave out the slice of an offset kernel: each launch gets its own.
-    #[inline]
+    #[inline(always)]
     pub fn arg<Kind>(mut self, arg: impl Arg<'a, Kind>) -> Self {
         self.push(arg);
         self
     }
 
     /// As [`arg`](Self::arg), through a reference.
-    #[inline]
+    #[inline(always)]
     pub fn push<Kind>(&mut self, arg: impl Arg<'a, Kind>) -> &mut Self {
-        self.args.push(arg.hold(self.stream));
+        arg.hold(self);
         self
     }
 
@@ -109,10 +112,16 @@ impl<'a> PlanBuilder<'a> {
     /// # Safety
     /// As [`execute`](Self::execute).
     #[track_caller]
-    #[inline]
+    #[inline(always)]
     pub unsafe fn launch(self, request: Request) -> Result<Plan> {
-        // SAFETY: the stream is borrowed, and the caller vouches for the rest.
-        let plan = unsafe { self.kernel.launch(request, raw_stream(self.stream), self.raw()) }?;
+        let stream = raw_stream(self.stream);
+        // The plan then needs no copy.
+        if self.guards.is_empty() {
+            // SAFETY: the stream is borrowed, and the caller vouches for the rest.
+            return unsafe { self.kernel.launch(&request, stream, self.args.iter()) };
+        }
+        // SAFETY: as above.
+        let plan = unsafe { self.kernel.launch(&request, stream, self.args.iter()) }?;
         self.finish().map(|()| plan)
     }
 
@@ -127,25 +136,20 @@ impl<'a> PlanBuilder<'a> {
     /// The arguments must have the types of the kernel's parameters, the kernel must stay within
     /// its buffers and write only those passed as `&mut`, and its contract must be true.
     #[track_caller]
-    #[inline]
+    #[inline(always)]
     pub unsafe fn execute(self, plan: &Plan) -> Result<()> {
         let site = Some(Location::caller());
         // SAFETY: the stream is borrowed, and the caller vouches for the rest.
-        unsafe { self.kernel.enqueue(plan, raw_stream(self.stream), self.raw(), site) }?;
+        unsafe { self.kernel.enqueue(plan, raw_stream(self.stream), self.args.iter(), site) }?;
         self.finish()
     }
 
-    #[inline]
-    fn raw(&self) -> impl Iterator<Item = RawArg<'_>> + Clone {
-        self.args.iter().map(|arg| match arg {
-            Held::Value(value) => *value,
-            Held::Memory { address, .. } => RawArg::new(address),
-        })
-    }
-
-    #[inline]
+    #[inline(always)]
     fn finish(self) -> Result<()> {
-        drop(self.args);
+        if self.guards.is_empty() {
+            return Ok(());
+        }
+        drop(self.guards);
         self.stream.context().check_err().during("cuEventRecord")
     }
 }

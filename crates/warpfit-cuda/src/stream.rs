@@ -4,13 +4,13 @@ use std::panic::Location;
 use std::sync::Arc;
 
 use cudarc::driver::{CudaFunction, CudaStream, LaunchConfig};
-use warpfit_backend::{DeclaredKernel, Result, wrap};
+use warpfit_backend::passed::{Key, Shape};
+use warpfit_backend::wrap::Site;
+use warpfit_backend::{DeclaredKernel, Result, configs};
 use warpfit_core::{Contract, Request};
 
-use crate::cache::with_queried;
-use crate::driver::narrow;
 use crate::function::Queried;
-use crate::{FitBuilder, PlanBuilder};
+use crate::{FitBuilder, PlanBuilder, cache};
 
 mod sealed {
     pub trait Sealed {}
@@ -52,6 +52,7 @@ impl FitStream for CudaStream {
         FitBuilder::new(self, function)
     }
 
+    #[inline(always)]
     fn fit_config(
         &self,
         function: &CudaFunction,
@@ -59,14 +60,10 @@ impl FitStream for CudaStream {
         request: Request,
     ) -> Result<Option<LaunchConfig>> {
         let site = Location::caller();
-        let launch = with_queried(self.context(), function, |function, _| {
-            wrap::config(function, contract, &request, site)
-        })?;
-        Ok(launch.map(|launch| LaunchConfig {
-            grid_dim: narrow(launch.grid).into(),
-            block_dim: narrow(launch.block).into(),
-            shared_mem_bytes: launch.smem as u32,
-        }))
+        match configs::recall(key(self, function), &contract, &request, site) {
+            Some(shape) => Ok(Some(config(shape))),
+            None => config_anew(self, function, &contract, &request.rebuilt(), site),
+        }
     }
 
     fn declare(&self, function: &CudaFunction, contract: Contract) -> Result<DeclaredKernel> {
@@ -77,4 +74,34 @@ impl FitStream for CudaStream {
     fn plan_builder<'a>(&'a self, kernel: &'a DeclaredKernel) -> PlanBuilder<'a> {
         PlanBuilder::new(self, kernel)
     }
+}
+
+#[inline(always)]
+fn key(stream: &CudaStream, function: &CudaFunction) -> Key {
+    let [function, module, context] = cache::key(stream.context(), function);
+    Key::new([function, module, context, 0])
+}
+
+#[inline(always)]
+fn config(Shape { grid, block, smem }: Shape) -> LaunchConfig {
+    LaunchConfig { grid_dim: grid, block_dim: block, shared_mem_bytes: smem }
+}
+
+#[cold]
+#[inline(never)]
+fn config_anew(
+    stream: &CudaStream,
+    function: &CudaFunction,
+    contract: &Contract,
+    request: &Request,
+    site: Site,
+) -> Result<Option<LaunchConfig>> {
+    let key = key(stream, function);
+    if let Some(shape) = configs::search(key, contract, request, site) {
+        return Ok(Some(config(shape)));
+    }
+    let shape = cache::with_queried(stream.context(), function, |function, is_kept| {
+        configs::plan(function, is_kept.then_some(key), *contract, request, site)
+    })?;
+    Ok(shape.map(config))
 }

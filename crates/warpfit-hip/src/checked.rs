@@ -5,7 +5,7 @@ use std::panic::Location;
 use warpfit_backend::passed::{self, Key, Shape};
 use warpfit_backend::runtime::{Function, RawArg, narrow};
 use warpfit_backend::wrap::Site;
-use warpfit_backend::{args, values, wrap};
+use warpfit_backend::{args, configs, values, wrap};
 use warpfit_core::{Contract, Launch, Request, Rule, RuleSet};
 
 use crate::function::Loaded;
@@ -44,6 +44,11 @@ impl LaunchConfig {
     }
 
     #[inline]
+    fn of_shape(Shape { grid, block, smem }: Shape) -> Self {
+        Self { grid_dim: grid, block_dim: block, shared_mem_bytes: smem }
+    }
+
+    #[inline]
     fn shape(self) -> Shape {
         Shape { grid: self.grid_dim, block: self.block_dim, smem: self.shared_mem_bytes }
     }
@@ -77,6 +82,7 @@ impl HipStream {
     /// # Errors
     /// The launch does not fit, or only with slices or a recompile.
     #[track_caller]
+    #[inline(always)]
     pub fn fit_config(
         &self,
         function: &HipFunction,
@@ -84,8 +90,11 @@ impl HipStream {
         request: Request,
     ) -> Result<Option<LaunchConfig>> {
         self.require(function)?;
-        let launch = wrap::config(&*function.0, contract, &request, Location::caller())?;
-        Ok(launch.as_ref().map(LaunchConfig::of))
+        let (function, site) = (&*function.0, Location::caller());
+        match configs::recall(function.key(), &contract, &request, site) {
+            Some(shape) => Ok(Some(LaunchConfig::of_shape(shape))),
+            None => function.config_anew(&contract, &request.rebuilt(), site),
+        }
     }
 
     #[inline]
@@ -156,6 +165,27 @@ impl<'a> FitBuilder<'a> {
 }
 
 impl Loaded {
+    #[inline(always)]
+    fn key(&self) -> Key {
+        Key::new([self.serial, 0, 0, 0])
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn config_anew(
+        &self,
+        contract: &Contract,
+        request: &Request,
+        site: Site,
+    ) -> Result<Option<LaunchConfig>> {
+        let key = self.key();
+        let shape = match configs::search(key, contract, request, site) {
+            None => configs::plan(self, Some(key), *contract, request, site)?,
+            shape => shape,
+        };
+        Ok(shape.map(LaunchConfig::of_shape))
+    }
+
     /// Checks a launch as written. Returns whether there is anything to launch.
     #[inline]
     pub fn admit(
@@ -165,7 +195,7 @@ impl Loaded {
         cooperative: bool,
         site: Site,
     ) -> Result<bool> {
-        let (key, shape) = (Key::new([self.serial, 0, 0, 0]), config.shape());
+        let (key, shape) = (self.key(), config.shape());
         if cooperative || !passed::covers(&key, shape, &values::none) {
             if !wrap::check(self, shape, &values::none, allowed, cooperative, site)? {
                 return Ok(false);

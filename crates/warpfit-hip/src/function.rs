@@ -237,6 +237,10 @@ unsafe impl Function for Loaded {
         Ok(())
     }
 
+    fn prepared_smem(&self) -> u64 {
+        u64::MAX
+    }
+
     unsafe fn launch(
         &self,
         stream: *mut c_void,

@@ -1,6 +1,6 @@
 //! Declare: a contract declared once, whose plans clamp, cap, switch and slice.
 
-use warpfit_backend::runtime::RawArg;
+use warpfit_backend::held::HeldArgs;
 use warpfit_core::{Contract, Plan, Request};
 
 use crate::{Arg, DeclaredKernel, HipFunction, HipStream, Result};
@@ -11,7 +11,7 @@ use crate::{Arg, DeclaredKernel, HipFunction, HipStream, Result};
 pub struct PlanBuilder<'a> {
     stream: &'a HipStream,
     kernel: &'a DeclaredKernel,
-    args: Vec<RawArg<'a>>,
+    args: HeldArgs<'a>,
 }
 
 impl HipStream {
@@ -25,22 +25,22 @@ impl HipStream {
     }
 
     /// Declare: starts a launch of a declared kernel.
-    #[inline]
+    #[inline(always)]
     pub fn plan_builder<'a>(&'a self, kernel: &'a DeclaredKernel) -> PlanBuilder<'a> {
-        PlanBuilder { stream: self, kernel, args: Vec::new() }
+        PlanBuilder { stream: self, kernel, args: HeldArgs::default() }
     }
 }
 
 impl<'a> PlanBuilder<'a> {
     /// Appends an argument. Leave out the slice of an offset kernel: each launch gets its own.
-    #[inline]
+    #[inline(always)]
     pub fn arg(mut self, arg: impl Arg<'a>) -> Self {
         self.push(arg);
         self
     }
 
     /// As [`arg`](Self::arg), through a reference.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, arg: impl Arg<'a>) -> &mut Self {
         self.args.push(arg.raw());
         self
@@ -54,10 +54,10 @@ impl<'a> PlanBuilder<'a> {
     /// # Safety
     /// As [`execute`](Self::execute).
     #[track_caller]
-    #[inline]
+    #[inline(always)]
     pub unsafe fn launch(self, request: Request) -> Result<Plan> {
         // SAFETY: the stream is borrowed, and the caller vouches for the rest.
-        unsafe { self.kernel.launch(request, self.stream.raw(), self.args.iter().copied()) }
+        unsafe { self.kernel.launch(&request, self.stream.raw(), self.args.iter()) }
     }
 
     /// Enqueues every launch of a plan that was made earlier.
@@ -68,9 +68,9 @@ impl<'a> PlanBuilder<'a> {
     ///
     /// # Safety
     /// As [`FitBuilder::launch`](crate::FitBuilder::launch), and the contract must be true.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn execute(self, plan: &Plan) -> Result<()> {
         // SAFETY: the stream is borrowed, and the caller vouches for the rest.
-        unsafe { self.kernel.enqueue(plan, self.stream.raw(), self.args.iter().copied(), None) }
+        unsafe { self.kernel.enqueue(plan, self.stream.raw(), self.args.iter(), None) }
     }
 }

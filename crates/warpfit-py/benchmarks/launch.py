@@ -1,8 +1,9 @@
 """The host time of a warm Triton launch, with and without warpfit. It needs a GPU and PyTorch.
 
-Exits with 1 if the decorator adds more than a tenth, or judging the indices more than 3%.
+Exits with 1 if warpfit adds more than 3% to any launch, or more than 5% with an extra target.
 """
 
+import logging
 import statistics
 import sys
 import time
@@ -15,14 +16,19 @@ import triton.language as tl
 
 import warpfit
 
-ROUNDS = 101
+# Two copies of one kernel can differ by a percent, so each side has several.
+COPIES = 6
+ROUNDS = 16
 # Few enough that the GPU's queue never fills, so the host never waits.
 LAUNCHES = 200
-BUDGET = 0.10
-JUDGING_BUDGET = 0.03
+BUDGET = 0.03
+BUDGET_WITH_TARGET = 0.05
+MOST_ROWS = 65_535
+
+Launch = Callable[[Any, int], object]
 
 
-def new_kernel() -> Any:
+def scale() -> Any:
     """As few arguments as a kernel has, so that Triton's own time is at its least."""
 
     @triton.jit
@@ -33,7 +39,13 @@ def new_kernel() -> Any:
     return scale
 
 
-def new_row_kernel() -> Any:
+def tuned_scale() -> Any:
+    configs = [triton.Config({"BLOCK": 512}), triton.Config({"BLOCK": 1024})]
+    # With one timing each, since which one wins does not matter.
+    return triton.autotune(configs, key=["n"], do_bench=lambda call, quantiles: [1.0] * 3)(scale())
+
+
+def clear_rows() -> Any:
     """Its index depends on the grid and on two arguments."""
 
     @triton.jit
@@ -44,7 +56,18 @@ def new_row_kernel() -> Any:
     return clear_rows
 
 
-def microseconds(launch: Callable[[Any, int], object], kernel: Any, first: int) -> float:
+def mark_rows() -> Any:
+    """It strides on y."""
+
+    @triton.jit
+    def mark_rows(x: tl.tensor, rows: tl.tensor) -> None:
+        for row in range(tl.program_id(1), rows, tl.num_programs(1)):
+            tl.store(x + row, 1.0)
+
+    return mark_rows
+
+
+def microseconds(launch: Launch, kernel: Any, first: int) -> float:
     torch.cuda.synchronize()
     start = time.perf_counter()
     for number in range(first, first + LAUNCHES):
@@ -53,78 +76,100 @@ def microseconds(launch: Callable[[Any, int], object], kernel: Any, first: int) 
 
 
 def compare(
-    name: str, launch: Callable[[Any, int], object], plain: Any, other: Any, *, enable: bool = False
+    name: str,
+    make: Callable[[], Any],
+    launch: Launch,
+    decorate: Callable[[Any], Any] = warpfit.portable,
+    *,
+    unrepaired: Launch | None = None,
+    enable: dict[str, Any] | None = None,
 ) -> float:
-    """Times the two in turn, and returns the median of the share that `other` adds."""
-    pairs = []
-    for turn in range(ROUNDS + 1):
-        times = [0.0, 0.0]
-        for side in (turn % 2, 1 - turn % 2):
-            if side and enable:
-                warpfit.enable()
-            times[side] = microseconds(launch, (plain, other)[side], turn * LAUNCHES)
+    """Times both sides in turn, and returns the median of the share that warpfit adds.
+
+    Triton gets `launch`. So does warpfit, unless it is to repair `unrepaired` into the same.
+    """
+    copies = [(make(), decorate(make())) for _ in range(COPIES)]
+    launches, pairs = (launch, unrepaired or launch), []
+    for turn in range((ROUNDS + 1) * COPIES):
+        times, first = [0.0, 0.0], turn // COPIES % 2
+        for side in (first, 1 - first):
+            if side and enable is not None:
+                warpfit.enable(**enable)
+            times[side] = microseconds(launches[side], copies[turn % COPIES][side], turn * LAUNCHES)
             warpfit.disable()
         pairs.append(times)
     # The first round compiles.
-    without, with_ = (statistics.median(side) for side in zip(*pairs[1:], strict=True))
-    added = statistics.median(ours / theirs - 1 for theirs, ours in pairs[1:])
-    print(f"{name:34} {without:6.2f} µs {with_:6.2f} µs {added:+7.1%}")
+    del pairs[:COPIES]
+    without, with_ = (statistics.median(side) for side in zip(*pairs, strict=True))
+    added = statistics.median(ours / theirs - 1 for theirs, ours in pairs)
+    print(f"{name:46} {without:6.2f} µs {with_:6.2f} µs {added:+7.1%}")
     return added
 
 
 def main() -> int:
-    x = torch.zeros(1024, device="cuda")
+    x = torch.zeros(1 << 21, device="cuda")
 
-    def same_grid(kernel: Any, number: int) -> object:
+    def same(kernel: Any, number: int) -> object:
         return kernel[(1,)](x, 1024, BLOCK=1024)
 
-    def new_grid(kernel: Any, number: int) -> object:
-        return kernel[(1 + number % 128, 1 + number // 128 % 16)](x, 0, BLOCK=1024)
-
-    def tuned_grid(kernel: Any, number: int) -> object:
+    def by_config(kernel: Any, number: int) -> object:
         return kernel[lambda meta: (1024 // meta["BLOCK"],)](x, 1024)
 
-    def tuned() -> Any:
-        configs = [triton.Config({"BLOCK": 512}), triton.Config({"BLOCK": 1024})]
-        return triton.autotune(configs, key=["n"])(new_kernel())
+    def new(num_warps: int = 4) -> Launch:
+        """No pair of a grid and arguments comes twice."""
 
-    def decorated(**declared: Any) -> Any:
-        return warpfit.portable(**declared)(new_kernel())
+        def launch(kernel: Any, number: int) -> object:
+            n = 16 * (1 + number % 251)
+            return kernel[(1 + number % 256,)](x, n, n, BLOCK=1024, num_warps=num_warps)
 
+        return launch
+
+    def tall(least: int, step: int) -> Launch:
+        def launch(kernel: Any, number: int) -> object:
+            return kernel[(1, least + step * number)](x, 16 * (4096 + number), num_warps=1)
+
+        return launch
+
+    def plain(kernel: Any) -> Any:
+        return kernel
+
+    logger = logging.getLogger("warpfit")
+    logger.addHandler(logging.NullHandler())
+    strides = warpfit.portable(indexing=("direct", "stride"))
+    for_amd = warpfit.portable(also="mi300x")
     print(f"{torch.cuda.get_device_name()}, Triton {triton.__version__}, {sys.version.split()[0]}")
-    print(f"{'':34} {'Triton':>9} {'warpfit':>9} {'added':>7}")
-    compare("two plain kernels (the noise)", same_grid, new_kernel(), new_kernel())
-    added = [
-        compare("decorated", same_grid, new_kernel(), decorated()),
-        compare("decorated, a new grid each launch", new_grid, new_kernel(), decorated()),
-        compare("decorated and autotuned", tuned_grid, tuned(), warpfit.portable(tuned())),
-    ]
-    compare("enable()", same_grid, new_kernel(), new_kernel(), enable=True)
-    compare("decorated, with an extra target", same_grid, new_kernel(), decorated(also="mi300x"))
-    return int(judging() > JUDGING_BUDGET or max(added) > BUDGET)
-
-
-def judging() -> float:
-    """The most that judging the indices adds to a decorated launch."""
-    x = torch.zeros(128 * 4096, device="cuda")
-
-    def same_sizes(kernel: Any, number: int) -> object:
-        return kernel[(8,)](x, 1024, 1024, BLOCK=1024)
-
-    def new_sizes(kernel: Any, number: int) -> object:
-        n = 16 * (1 + number % 251)
-        return kernel[(1 + number % 128,)](x, n, n, BLOCK=1024)
-
-    print(f"{'':34} {'unjudged':>9} {'judged':>9} {'added':>7}")
-    return max(
+    print(f"{'':46} {'Triton':>9} {'warpfit':>9} {'added':>7}")
+    compare("two plain kernels (the noise)", scale, same, plain)
+    alone = [
+        compare("decorated", scale, same),
+        compare("decorated and autotuned", tuned_scale, by_config),
+        compare("new sizes", clear_rows, new()),
+        compare("new sizes, 64 warps clamped", clear_rows, new(32), unrepaired=new(64)),
         compare(
-            name,
-            launch,
-            warpfit.portable(allow="index-width")(new_row_kernel()),
-            warpfit.portable(new_row_kernel()),
-        )
-        for name, launch in [("the same sizes", same_sizes), ("new sizes each launch", new_sizes)]
-    )
+            "new sizes, a capped grid",
+            mark_rows,
+            tall(MOST_ROWS, 0),
+            strides,
+            unrepaired=tall(MOST_ROWS + 1, 1),
+        ),
+        compare("new sizes, under enable()", clear_rows, new(), plain, enable={}),
+    ]
+    with_target = [
+        compare("an extra target", scale, same, for_amd),
+        compare("an extra target, new sizes", clear_rows, new(), for_amd),
+        compare("an extra target that clamps, new sizes", clear_rows, new(32), for_amd),
+        compare(
+            "an extra target, new sizes, under enable()",
+            clear_rows,
+            new(),
+            plain,
+            enable={"also": "mi300x"},
+        ),
+    ]
+    logger.setLevel(logging.DEBUG)
+    name = "a logger at debug, new sizes, 64 warps clamped"
+    alone.append(compare(name, clear_rows, new(32), unrepaired=new(64)))
+    return int(max(alone) > BUDGET or max(with_target) > BUDGET_WITH_TARGET)
 
 
 if __name__ == "__main__":

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
-use warpfit_core::reading::{Input, Outcome};
+use warpfit_core::reading::{Input, Known, Outcome, Sizes};
 use warpfit_core::{Dim3, Kernel, RuleSet};
 use warpfit_formats::binary;
 use warpfit_formats::code::Program;
 
 use crate::invalid;
+use crate::lane::Integer;
 
 /// One compiled kernel that has been read.
 #[pyclass(frozen, module = "warpfit._native")]
@@ -51,27 +52,50 @@ impl Code {
 
     /// Whether an index is found to wrap, with some data if not with all.
     fn may_wrap(&self, grid: [u64; 3], args: &Bound<'_, PyTuple>) -> bool {
-        self.wraps(grid.into(), RuleSet::default(), args, 0)
+        !self.is_quiet(grid.into(), args, 0, &mut None)
     }
 }
 
 impl Code {
-    /// The kernel's arguments are those of `args` from `first` on.
-    pub fn wraps(
+    /// Whether no index is found to wrap. The kernel's arguments are those of `args` from `first`
+    /// on. `last` keeps the range that gave the answer, and is tried first.
+    pub fn is_quiet(
         &self,
         grid: Dim3,
-        allowed: RuleSet,
         args: &Bound<'_, PyTuple>,
         first: usize,
+        last: &mut Option<Arc<Known>>,
     ) -> bool {
         let value = |input: &Input| self.value(args, first, input);
-        let outcome = self.kernel.overflow_at_launch(grid, self.block, allowed, &value);
-        matches!(outcome, Outcome::Wraps(_))
+        last.as_ref().is_some_and(|known| known.holds(grid, &value))
+            || self.is_quiet_anew(Sizes { grid, block: self.block, arguments: &value }, last)
+    }
+
+    #[cold]
+    fn is_quiet_anew(&self, launch: Sizes, last: &mut Option<Arc<Known>>) -> bool {
+        let Sizes { grid, block, arguments } = launch;
+        let outcome = self.kernel.overflow_at_launch(grid, block, RuleSet::default(), arguments);
+        *last = self.kernel.reading().and_then(|reading| reading.quiet_around(launch));
+        !matches!(outcome, Outcome::Wraps(_))
+    }
+
+    /// The bounds of `known` on the arguments from `first` on, unless one is no plain integer.
+    pub fn integers(&self, known: &Known, first: usize) -> Option<Vec<Integer>> {
+        let passed =
+            known.values.iter().filter_map(|(input, range)| Some((self.path(input)?, range)));
+        let bounded = |(path, range): (&[usize], &Option<_>)| match path {
+            [position] => Some(Integer::within(first + position, range.as_ref()?)),
+            _ => None,
+        };
+        passed.map(bounded).collect()
+    }
+
+    fn path(&self, input: &Input) -> Option<&[usize]> {
+        self.paths.get(input.parameter)?.as_deref().filter(|_| !input.is_field)
     }
 
     fn value(&self, args: &Bound<'_, PyTuple>, first: usize, input: &Input) -> Option<i128> {
-        let path = self.paths.get(input.parameter)?.as_ref().filter(|_| !input.is_field)?;
-        let (position, within) = path.split_first()?;
+        let (position, within) = self.path(input)?.split_first()?;
         let argument = args.get_borrowed_item(first + position).ok()?;
         let integer = |value: &Bound<PyAny>| match value.extract::<i64>() {
             Ok(value) => Some(value.into()),

@@ -6,6 +6,7 @@
 
 mod code;
 mod device;
+mod lane;
 mod launcher;
 mod report;
 mod shown;

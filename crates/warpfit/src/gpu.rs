@@ -138,9 +138,13 @@ impl Gpu {
         request: Request,
         args: &[&dyn Arg],
     ) -> Result<Plan> {
-        let plan = kernel.choose_for(kernel.variants(request), raw(args), Location::caller())?;
-        // SAFETY: the caller's promise is the same.
-        unsafe { self.enqueue(kernel, &plan, args, None) }.map(|()| plan)
+        self.require_own(kernel, args)?;
+        // SAFETY: the stream lives as long as the runtime, and the caller vouches for the rest.
+        let launched = unsafe { kernel.launch(&request, self.runtime.stream(), raw(args)) };
+        if launched.as_ref().is_ok_and(|plan| !plan.is_empty()) {
+            self.activity.note_launch();
+        }
+        launched
     }
 
     /// Enqueues every launch of `plan`. Leave out the slice of an offset kernel: each launch gets its own.
@@ -173,17 +177,23 @@ impl Gpu {
         args: &[&dyn Arg],
         site: Option<Site>,
     ) -> Result<()> {
-        if let Some(index) = args.iter().position(|arg| arg.is_foreign_to(self)) {
-            let (position, name) = (index + 1, kernel.name());
-            return Err(Error::invalid(format!(
-                "argument {position} of `{name}` is a buffer of another `Gpu` value; open the GPU once, and clone that"
-            )));
-        }
+        self.require_own(kernel, args)?;
         if !plan.is_empty() {
             self.activity.note_launch();
         }
         // SAFETY: the stream lives as long as the runtime, and the caller vouches for the rest.
         unsafe { kernel.enqueue(plan, self.runtime.stream(), raw(args), site) }
+    }
+
+    #[inline]
+    fn require_own(&self, kernel: &DeclaredKernel, args: &[&dyn Arg]) -> Result<()> {
+        let Some(index) = args.iter().position(|arg| arg.is_foreign_to(self)) else {
+            return Ok(());
+        };
+        let (position, name) = (index + 1, kernel.name());
+        Err(Error::invalid(format!(
+            "argument {position} of `{name}` is a buffer of another `Gpu` value; open the GPU once, and clone that"
+        )))
     }
 
     /// Waits until all work is done.

@@ -193,8 +193,7 @@ enum warpfit_flag {
     WARPFIT_SILENT = 2,
     /* The same call may be answered from the caller's memory: nothing records it. */
     WARPFIT_REPEATABLE = 4,
-    /* So may one with a smaller grid or fewer items, but above zero: only the grid then differs, and
-     * for items it is items / tile, rounded up. A check may also have less shared memory. */
+    /* So may a check with less shared memory, or with a smaller grid that is above zero. */
     WARPFIT_COVERS_SMALLER = 8
 };
 
@@ -211,7 +210,6 @@ typedef struct warpfit_outcome {
     uint64_t cluster[3]; /* zeros if there is none */
     uint64_t num_warps;  /* of a plan */
     uint64_t unchecked;
-    uint64_t tile[3]; /* of a plan with WARPFIT_COVERS_SMALLER: the items that a block takes */
 } warpfit_outcome;
 
 /* Judges a launch as written, and returns the verdict. There is one launch if it fits, or if only

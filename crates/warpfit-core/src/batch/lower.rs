@@ -17,10 +17,10 @@ impl Query {
     }
 
     /// The same for a kernel whose facts and reading are `known`. The keys override the facts.
-    pub(super) fn launches_with(
-        &self,
-        known: &Kernel,
-    ) -> Result<Vec<(Kernel, Request)>, InvalidInput> {
+    ///
+    /// # Errors
+    /// As there.
+    pub fn launches_with(&self, known: &Kernel) -> Result<Vec<(Kernel, Request)>, InvalidInput> {
         let Some(variants) = &self.variants else { return self.with_twin(known) };
         if variants.is_empty() {
             return Err(InvalidInput::new("the list of variants is empty"));

@@ -29,6 +29,7 @@ pub(crate) struct Cautions {
 
 impl Cautions {
     /// Drops the guess about large work, once the code has told more.
+    #[inline]
     pub fn settle_index_width(&mut self) {
         (self.large_work, self.wide_step) = (None, None);
     }
@@ -38,6 +39,12 @@ impl Cautions {
     pub fn unchecked(&self) -> RuleSet {
         RuleSet::EMPTY
             .with_if(Rule::IndexWidth, self.large_work.is_some() || self.wide_step.is_some())
+    }
+
+    /// Whether there is any warning.
+    #[inline]
+    pub fn warn(&self) -> bool {
+        *self != Self { has_width: self.has_width, ..Self::default() }
     }
 
     pub fn warnings(&self) -> Vec<Warning> {

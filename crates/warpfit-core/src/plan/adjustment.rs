@@ -73,10 +73,17 @@ impl Outline {
     }
 
     pub(crate) fn adjustments(&self) -> Vec<Adjustment> {
-        let Notes { passed_over, chosen, .. } = self.notes();
         let mut all = Vec::new();
+        self.each_adjustment(|adjustment| all.push(adjustment));
+        all
+    }
+
+    pub(crate) fn each_adjustment(&self, mut take: impl FnMut(Adjustment)) {
+        let Notes { passed_over, chosen, .. } = self.notes();
         let mut add = |cause: Option<Rule>, changed: bool, change| {
-            all.extend(cause.filter(|_| changed).map(|rule| Adjustment { rule, change }));
+            if let Some(rule) = cause.filter(|_| changed) {
+                take(Adjustment { rule, change });
+            }
         };
         let broken = passed_over.iter().flat_map(|variant| &variant.violations).next();
         if let Some(first) = passed_over.first() {
@@ -86,7 +93,7 @@ impl Outline {
                 Change::Variant { from: first.name.clone(), to: chosen.clone() },
             );
         }
-        let Some(asked) = &self.asked else { return all };
+        let Some(asked) = &self.asked else { return };
         for axis in AXES {
             let (from, to) = (asked.block[axis], self.block[axis]);
             let change = match asked.num_warps {
@@ -97,11 +104,11 @@ impl Outline {
         }
         add(
             asked.block_cause,
-            asked.smem != self.smem,
-            Change::Smem { from: asked.smem, to: self.smem },
+            self.asked_smem != self.smem,
+            Change::Smem { from: self.asked_smem, to: self.smem },
         );
         for axis in AXES {
-            let (from, to) = (asked.grid[axis], self.grid[axis]);
+            let (from, to) = (self.asked_grid[axis], self.grid[axis]);
             add(
                 asked.grid_causes[axis as usize].or(asked.block_cause),
                 from != to,
@@ -113,6 +120,5 @@ impl Outline {
             self.launch_count > 1,
             Change::Launches { from: 1, to: self.launch_count },
         );
-        all
     }
 }

@@ -42,7 +42,8 @@ impl Case<'_> {
         let (most, listed) = (self.most_threads(axis), &self.contract.block_sizes);
         let bound = most.min(self.row_bound());
         let largest = round_down(bound, self.lanes).max(self.lanes);
-        let preferred = || self.preferred_threads(axis, largest);
+        let preferred =
+            || self.under(self.contract, &self.coarse_request()).preferred_threads(axis, largest);
         let largest_odd = if self.takes_partial_warps() { bound } else { 0 };
         let (first, largest, largest_odd) = match self.facts.required_block {
             RequiredBlock::Exactly(required) => (required, 0, 0),

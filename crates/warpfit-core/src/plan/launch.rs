@@ -1,7 +1,7 @@
 //! One launch of a plan.
 
 use super::Outline;
-use crate::{Dim3, Indexing};
+use crate::Dim3;
 
 /// One launch of a plan. Its grid, block and shared memory all fit `u32`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +27,30 @@ pub struct Launch {
     pub slice: Option<SliceArg>,
 }
 
+/// A launch with no slice, cluster or cooperation, in the drivers' own widths.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PlainLaunch {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub smem: u32,
+}
+
+/// Every size of a launch fits.
+#[inline(always)]
+pub(crate) fn narrow(size: Dim3) -> [u32; 3] {
+    [size.x as u32, size.y as u32, size.z as u32]
+}
+
+impl From<PlainLaunch> for Launch {
+    #[inline]
+    fn from(PlainLaunch { grid, block, smem }: PlainLaunch) -> Self {
+        let [grid, block] = [grid, block].map(|size| size.map(u64::from).into());
+        let (smem, offset) = (smem.into(), Dim3::new(0, 0, 0));
+        Self { grid, block, smem, offset, cluster: None, cooperative: false, slice: None }
+    }
+}
+
 /// The last argument of a kernel that has an offset axis: `warpfit::Slice` in `warpfit.h`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C)]
@@ -41,7 +65,6 @@ impl Outline {
     /// x varies fastest.
     #[inline]
     pub(crate) fn launches(&self) -> impl Iterator<Item = Launch> + '_ {
-        let takes_slice = self.indexing.contains(&Indexing::Offset);
         let mut next = Dim3::new(0, 0, 0);
         (0..self.launch_count).map(move |_| {
             let offset = next;
@@ -60,7 +83,8 @@ impl Outline {
                 offset,
                 cluster: self.cluster,
                 cooperative: self.cooperative,
-                slice: takes_slice
+                slice: self
+                    .takes_slice
                     .then(|| SliceArg { offset: offset.into(), grid: self.grid.into() }),
             }
         })

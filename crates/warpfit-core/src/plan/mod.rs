@@ -2,6 +2,7 @@
 
 mod adjustment;
 mod blocks;
+mod coarse;
 mod grid;
 mod launch;
 mod preference;
@@ -11,13 +12,16 @@ mod slices;
 mod timing;
 
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 pub use adjustment::{Adjustment, Change};
-pub use launch::{Launch, SliceArg};
+pub(crate) use coarse::cell_end;
+pub(crate) use launch::narrow;
+pub use launch::{Launch, PlainLaunch, SliceArg};
 pub(crate) use search::MAX_LAUNCHES;
 
 use crate::judge::Cautions;
-use crate::{Device, Dim3, Indexing, Kernel, PassedOver, Rule, RuleSet, Verdict, Warning};
+use crate::{Device, Dim3, Kernel, PassedOver, Rule, RuleSet, Verdict, Warning};
 
 /// Marks a plan that a backend can execute.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,7 +63,7 @@ pub(crate) struct Outline {
     pub kernel: u64,
     pub variant: usize,
     /// Few plans have any, and the others should not pay to build and drop them.
-    notes: Option<Box<Notes>>,
+    notes: Option<Arc<Notes>>,
     pub cautions: Cautions,
     pub unchecked: RuleSet,
     pub allowed: RuleSet,
@@ -72,9 +76,12 @@ pub(crate) struct Outline {
     /// The grid of a full slice.
     slice: Dim3,
     launch_count: u64,
-    indexing: [Indexing; 3],
+    takes_slice: bool,
     cluster: Option<Dim3>,
     cooperative: bool,
+    /// These two are as before any repair.
+    pub asked_grid: Dim3,
+    asked_smem: u64,
     /// `None` if nothing was repaired.
     asked: Option<Asked>,
 }
@@ -101,16 +108,22 @@ impl Outline {
     }
 
     pub fn notes_mut(&mut self) -> &mut Notes {
-        self.notes.get_or_insert_default()
+        Arc::make_mut(self.notes.get_or_insert_default())
+    }
+
+    /// The same plan with other figures, for a [`Region`](crate::memo::Region).
+    #[inline(always)]
+    pub fn resized(&self, grid: Dim3, smem: u64, asked_grid: Dim3) -> Self {
+        let asked_smem = self.asked_smem.wrapping_add(smem).wrapping_sub(self.smem);
+        let slice = if self.launch_count == 1 { grid } else { self.slice };
+        Self { notes: self.notes.clone(), grid, slice, smem, asked_grid, asked_smem, ..*self }
     }
 }
 
-/// The launch before its repairs, and the rule behind each repair.
+/// The block before its repair, and the rule behind each repair.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Asked {
     block: Dim3,
-    smem: u64,
-    grid: Dim3,
     num_warps: Option<u64>,
     block_cause: Option<Rule>,
     grid_causes: [Option<Rule>; 3],
@@ -190,6 +203,13 @@ impl<Stage> Plan<Stage> {
         [self.outline.cautions.warnings(), self.outline.notes().warnings.clone()].concat()
     }
 
+    /// Whether there is any of [`warnings`](Self::warnings), without their words.
+    #[doc(hidden)]
+    #[inline]
+    pub fn has_warnings(&self) -> bool {
+        self.outline.cautions.warn() || !self.outline.notes().warnings.is_empty()
+    }
+
     /// The rules that could not be judged in full.
     pub fn unchecked(&self) -> RuleSet {
         self.outline.unchecked
@@ -201,6 +221,16 @@ impl Plan {
     #[inline]
     pub fn launches(&self) -> impl Iterator<Item = Launch> + '_ {
         self.outline.launches()
+    }
+
+    /// The launch of a plan that has exactly one, if that is plain.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn plain_launch(&self) -> Option<PlainLaunch> {
+        let Outline { launch_count, grid, block, smem, cluster, cooperative, takes_slice, .. } =
+            &self.outline;
+        (*launch_count == 1 && cluster.is_none() && !cooperative && !takes_slice)
+            .then(|| PlainLaunch { grid: narrow(*grid), block: narrow(*block), smem: *smem as u32 })
     }
 
     /// Whether the plan was made for `device`, under its own or lowered limits.

@@ -124,8 +124,6 @@ impl Outline {
     fn lowered(&self, axis: Axis, blocks: u64) -> Self {
         let mut asked = self.asked.unwrap_or(Asked {
             block: self.block,
-            smem: self.smem,
-            grid: self.grid,
             num_warps: None,
             block_cause: None,
             grid_causes: [None; 3],

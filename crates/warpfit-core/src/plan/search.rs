@@ -3,7 +3,7 @@
 use super::grid::Layout;
 use super::{Asked, Outline};
 use crate::judge::{Breach, Case, Fault, Shape};
-use crate::{Block, BlockRule, Dim3, GridPolicy, Indexing, Report, Rule};
+use crate::{Axis, Block, BlockRule, Dim3, GridPolicy, Indexing, Report, Rule};
 
 pub(crate) const MAX_LAUNCHES: u64 = 1 << 20;
 
@@ -28,14 +28,7 @@ impl Case<'_> {
         let written = self.written_shape();
         let found = match written {
             _ if self.is_beyond_repair(written.as_ref()) => Err(None),
-            Some(written) => {
-                let smaller = self
-                    .flexible_axis(written.block)
-                    .map(|axis| self.smaller_shapes(written.block, axis));
-                let smaller =
-                    smaller.into_iter().flatten().filter(|shape| shape.block != written.block);
-                self.first_fit(std::iter::once(written).chain(smaller), max_launches)
-            }
+            Some(written) => self.first_fit(self.stated_shapes(written), max_launches),
             None => self.first_fit(self.open_shapes(), max_launches),
         };
         match found {
@@ -44,6 +37,34 @@ impl Case<'_> {
             }
             Err(nearest) => Err(self.refusal(nearest, max_launches)),
         }
+    }
+
+    fn stated_shapes(&self, written: Shape) -> impl Iterator<Item = Shape> {
+        let smaller =
+            self.flexible_axis(written.block).map(|axis| self.smaller_shapes(written.block, axis));
+        let smaller =
+            smaller.into_iter().flatten().filter(move |shape| shape.block != written.block);
+        std::iter::once(written).chain(smaller)
+    }
+
+    /// The first block of the search that breaks no rule by itself.
+    pub(crate) fn first_legal_shape(&self) -> Option<Shape> {
+        let is_legal = |shape: &Shape| {
+            let mut is_legal = true;
+            self.block_faults(shape, &mut |_| is_legal = false);
+            is_legal
+        };
+        match self.written_shape() {
+            Some(written) => self.stated_shapes(written).find(is_legal),
+            None => self.open_shapes().find(is_legal),
+        }
+    }
+
+    /// The grid with the cause of each cap, if the search ends at `shape` in one launch.
+    pub(crate) fn one_launch(&self, shape: &Shape) -> Option<(Dim3, [Option<Rule>; 3])> {
+        let (_, layout, _) = self.first_fit(std::iter::once(*shape), 1).ok()?;
+        let is_repairable = !self.is_beyond_repair(self.written_shape().as_ref());
+        (is_repairable && layout.slice_cause.is_none()).then_some((layout.grid, layout.grid_causes))
     }
 
     /// A smaller block recomputes the grid and the shared memory. That must not hide a launch
@@ -115,12 +136,16 @@ impl Case<'_> {
         };
         match self.written_shape() {
             Some(written) if written.tile != shape.tile => Dim3::from_fn(|axis| {
-                let stays = written.tile[axis] == shape.tile[axis]
-                    || self.indexing(axis) == Indexing::Stride;
+                let stays = self.keeps_blocks(&written, shape, axis);
                 if stays { grid[axis] } else { self.covering(shape, axis) }
             }),
             _ => grid,
         }
+    }
+
+    /// Whether a stated grid stays on `axis` when the block changes.
+    pub(crate) fn keeps_blocks(&self, written: &Shape, shape: &Shape, axis: Axis) -> bool {
+        written.tile[axis] == shape.tile[axis] || self.indexing(axis) == Indexing::Stride
     }
 
     fn layout_faults(
@@ -218,13 +243,13 @@ impl Case<'_> {
             grid: layout.grid,
             slice: layout.slice,
             launch_count: crate::dim::saturate(layout.launch_count()),
-            indexing: self.contract.indexing,
+            takes_slice: self.contract.takes_slice(),
             cluster: self.cluster(),
             cooperative: self.contract.cooperative,
+            asked_grid,
+            asked_smem: asked.smem,
             asked: (!is_untouched || layout.slice_cause.is_some()).then_some(Asked {
                 block: asked.block,
-                smem: asked.smem,
-                grid: asked_grid,
                 num_warps: if let Block::Warps(warps) = self.request.block {
                     Some(warps)
                 } else {

@@ -1,7 +1,9 @@
 //! Index overflow for a backend, which has the arguments only after the plan is made.
 
+use std::sync::Arc;
+
 use super::LaunchPlanner;
-use crate::reading::{Arguments, Indices, Outcome, Sizes};
+use crate::reading::{Arguments, Indices, Outcome, Reading, Sizes};
 use crate::{Dim3, Kernel, Plan, Report, Rule, RuleSet, Violation, Warning};
 
 impl LaunchPlanner {
@@ -44,12 +46,30 @@ impl Kernel {
         allowed: RuleSet,
         arguments: &dyn Arguments,
     ) -> Outcome {
-        let is_passed_over = allowed.contains(Rule::IndexWidth)
-            || grid.has_zero()
-            || block.has_zero()
-            || self.contract().reads_its_slice();
-        let indices = indices(self).filter(|_| !is_passed_over);
+        let reading = self.reading_at_launch(grid, block, allowed);
+        let indices = reading.and_then(|reading| reading.indices.as_deref());
         indices.map_or(Outcome::Unknown, |own| own.judge_often(Sizes { grid, block, arguments }))
+    }
+
+    /// The reading that judges a [plain launch](Plan::plain_launch), which has no zero and no slice.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn reading_of_plain_launch(&self, allowed: RuleSet) -> Option<&Arc<Reading>> {
+        self.reading().filter(|_| !allowed.contains(Rule::IndexWidth))
+    }
+
+    /// The reading, unless the indices of this launch are not to be judged.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn reading_at_launch(
+        &self,
+        grid: Dim3,
+        block: Dim3,
+        allowed: RuleSet,
+    ) -> Option<&Arc<Reading>> {
+        let is_passed_over =
+            grid.has_zero() || block.has_zero() || self.contract().reads_its_slice();
+        self.reading_of_plain_launch(allowed).filter(|_| !is_passed_over)
     }
 }
 

@@ -74,12 +74,6 @@ impl LaunchPlanner {
         Case::new(&self.device, kernel, request).headroom()
     }
 
-    /// The items that one block of the launch as written takes along each axis.
-    #[doc(hidden)]
-    pub fn tile(&self, kernel: &Kernel, request: &Request) -> Option<Dim3> {
-        Some(Case::new(&self.device, kernel, request).written_shape()?.tile)
-    }
-
     /// Judges a launch as written, however little of it is stated. Given items and a block but no
     /// grid, it judges the smallest grid that covers them. A request that has no meaning is
     /// [`Unknown`](crate::Verdict::Unknown).
@@ -109,7 +103,7 @@ impl LaunchPlanner {
     /// # Errors
     /// No repair fits, the repair needs a recompile, or the request has no meaning.
     pub fn plan(&self, kernel: &Kernel, request: &Request) -> Result<Plan, PlanError> {
-        self.unless_legal(kernel, request, &|| self.repair(kernel, request))
+        self.unless_legal(kernel, request, &|| finish(self.repair(kernel, request)?, kernel))
     }
 
     /// The launch as it is if it needs nothing, and otherwise whatever `repair` gives.
@@ -129,14 +123,27 @@ impl LaunchPlanner {
         repair()
     }
 
-    fn repair(&self, kernel: &Kernel, request: &Request) -> Result<Plan, PlanError> {
+    /// What [`plan`](Self::plan) gives, with nothing logged. One that needs a recompile is only to
+    /// be compared.
+    pub(crate) fn plan_unlogged(&self, kernel: &Kernel, request: &Request) -> Option<Plan> {
+        let repair = || self.repair(kernel, request).map(Plan::new);
+        self.unless_legal(kernel, request, &repair).ok()
+    }
+
+    /// Whether `plan`, a choice among variants, is also the plan of `kernel` by itself.
+    #[doc(hidden)]
+    pub fn plans_alone(&self, kernel: &Kernel, request: &Request, plan: &Plan) -> bool {
+        self.plan_unlogged(kernel, request).as_ref() == Some(plan)
+    }
+
+    fn repair(&self, kernel: &Kernel, request: &Request) -> Result<Outline, PlanError> {
         let there = |target: &Device| self.outline(Some(target), kernel, request);
         let own = self.outline(None, kernel, request);
         let mut outline = own.map_err(|error| self.decide_elsewhere(error, there))?;
         if !self.extra_targets.is_empty() {
             self.plan_elsewhere(&mut outline, there)?;
         }
-        finish(outline, kernel)
+        Ok(outline)
     }
 
     /// Plans the first of `variants` that fits, repairs included.
@@ -268,7 +275,7 @@ fn refuse_all(mut refusals: Vec<Report>, passed_over: Vec<PassedOver>) -> PlanEr
 #[inline]
 fn finish(outline: Outline, kernel: &Kernel) -> Result<Plan, PlanError> {
     if log::log_enabled!(log::Level::Info) {
-        log_adjustments(&outline, kernel);
+        log_adjustments(&outline, kernel.name());
     }
     match outline.needs_recompile {
         true => Err(PlanError::Recompile(Box::new(Plan::new(outline)))),
@@ -276,12 +283,21 @@ fn finish(outline: Outline, kernel: &Kernel) -> Result<Plan, PlanError> {
     }
 }
 
+impl Plan {
+    /// Logs what the planner did when it made this plan for `kernel`.
+    #[doc(hidden)]
+    #[inline]
+    pub fn log_adjustments(&self, kernel: &str) {
+        if self.outline.is_repaired() && log::log_enabled!(log::Level::Info) {
+            log_adjustments(&self.outline, kernel);
+        }
+    }
+}
+
 #[cold]
-fn log_adjustments(outline: &Outline, kernel: &Kernel) {
+fn log_adjustments(outline: &Outline, kernel: &str) {
     for variant in &outline.notes().passed_over {
         log::info!("{variant}");
     }
-    for adjustment in outline.adjustments() {
-        log::info!("{}: {adjustment}", kernel.name());
-    }
+    outline.each_adjustment(|adjustment| log::info!("{kernel}: {adjustment}"));
 }

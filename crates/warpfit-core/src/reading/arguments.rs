@@ -1,5 +1,10 @@
 //! The values that a kernel is launched with, as far as its indices depend on them.
 
+use std::ops::RangeInclusive;
+
+/// From here on, 64 bits look like an address.
+const LEAST_ADDRESS: u64 = 1 << 44;
+
 /// An integer in a kernel's parameters that some index depends on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Input {
@@ -23,7 +28,7 @@ impl Input {
         let spare = 64 - 8 * self.bytes.clamp(1, 8) as u32;
         let (unsigned, signed) = (bits << spare >> spare, (bits << spare) as i64 >> spare);
         if spare == 0 {
-            return (signed.unsigned_abs() < 1 << 44).then_some(signed.into());
+            return (signed.unsigned_abs() < LEAST_ADDRESS).then_some(signed.into());
         }
         match self.is_signed {
             _ if signed >= 0 => Some(signed.into()),
@@ -31,6 +36,25 @@ impl Input {
             Some(true) if self.bytes < 4 => Some(signed.into()),
             // Far below 0, it is more likely a size that was too large for its parameter.
             _ => (self.bytes == 4 && signed > -(1 << 24)).then_some(signed.into()),
+        }
+    }
+
+    /// Bits around `bits` whose values are all within `values`, or all missing if that is `None`.
+    /// Those of `bits` must be so, and none is set above the integer's own.
+    pub fn bits_alike(
+        &self,
+        bits: u64,
+        values: Option<&RangeInclusive<i128>>,
+    ) -> RangeInclusive<u64> {
+        let most = match (self.bytes.clamp(1, 8), self.is_signed) {
+            (8, _) => LEAST_ADDRESS - 1,
+            (bytes, is_signed) => (1 << (8 * bytes - usize::from(is_signed != Some(false)))) - 1,
+        };
+        let clamp = |value: &i128| (*value).clamp(0, most.into()) as u64;
+        match values {
+            Some(values) if bits <= most => clamp(values.start())..=clamp(values.end()),
+            None if self.bytes == 8 => LEAST_ADDRESS..=LEAST_ADDRESS.wrapping_neg(),
+            _ => bits..=bits,
         }
     }
 

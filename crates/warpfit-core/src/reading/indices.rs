@@ -1,6 +1,8 @@
 //! Whether an index of one launch wraps.
 
 use std::fmt;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use super::{Arguments, Input, Place};
 use crate::{Axis, Dim3, IndexWidth};
@@ -29,12 +31,47 @@ pub trait Indices: fmt::Debug + Send + Sync + std::panic::RefUnwindSafe {
     /// range it may say `Unknown` where `judge` knows more.
     fn judge_often(&self, launch: Sizes<'_>) -> Outcome;
 
+    /// The range in which [`judge_often`](Self::judge_often) has an answer for this launch, if it
+    /// has one yet.
+    fn known(&self, _launch: Sizes<'_>) -> Option<Arc<Known>> {
+        None
+    }
+
     /// The largest size below a launch that wraps at which none does. This takes many proofs.
     fn safe_size(&self, launch: Sizes<'_>) -> Option<SafeSize>;
 
     /// The most blocks on `axis` before an index wraps, if the arguments that bound that axis grow
     /// with it. There is none if nothing wraps within the hardware's grid. This takes many proofs.
     fn most_blocks(&self, launch: Sizes<'_>, axis: Axis) -> Option<u64>;
+}
+
+/// Launches of one block that all have one outcome.
+#[derive(Clone, Debug)]
+pub struct Known {
+    /// The blocks on x, y and z.
+    pub grid: [RangeInclusive<u64>; 3],
+    /// The inputs that matter, each with its values, or with `None` where its value is not known.
+    pub values: Vec<(Input, Option<RangeInclusive<i128>>)>,
+    /// The outcome.
+    pub outcome: Outcome,
+}
+
+impl Known {
+    /// Whether it holds a launch of its block.
+    #[inline]
+    pub fn holds(&self, grid: Dim3, arguments: &(impl Arguments + ?Sized)) -> bool {
+        self.holds_grid(grid)
+            && self.values.iter().all(|(input, range)| match (range, arguments.value(input)) {
+                (Some(range), Some(value)) => range.contains(&value),
+                (range, value) => range.is_none() && value.is_none(),
+            })
+    }
+
+    /// The same, if the arguments are among its own.
+    #[inline]
+    pub fn holds_grid(&self, Dim3 { x, y, z }: Dim3) -> bool {
+        self.grid[0].contains(&x) & self.grid[1].contains(&y) & self.grid[2].contains(&z)
+    }
 }
 
 /// What is known of a launch's indices.

@@ -6,10 +6,10 @@ mod indices;
 mod work;
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 pub use arguments::{Argument, Arguments, Input};
-pub use indices::{Indices, Outcome, SafeSize, Sizes, Wrap};
+pub use indices::{Indices, Known, Outcome, SafeSize, Sizes, Wrap};
 pub use work::{Effort, Work};
 
 use crate::text::keyword_enum;
@@ -113,6 +113,17 @@ pub struct Reading {
 }
 
 impl Reading {
+    /// The launches around this one in which no index is found to wrap either, once
+    /// [`judge_often`](Indices::judge_often) has seen one of them.
+    pub fn quiet_around(&self, launch: Sizes) -> Option<Arc<Known>> {
+        static UNJUDGED: LazyLock<Arc<Known>> = LazyLock::new(|| {
+            let grid = [(); 3].map(|()| 1..=u64::MAX);
+            Arc::new(Known { grid, values: Vec::new(), outcome: Outcome::Unknown })
+        });
+        let Some(indices) = &self.indices else { return Some(UNJUDGED.clone()) };
+        indices.known(launch).filter(|known| !matches!(known.outcome, Outcome::Wraps(_)))
+    }
+
     /// `text` with a name in place of each "argument 2" that has one.
     pub(crate) fn named(&self, text: &str) -> String {
         const WORD: &str = "argument ";

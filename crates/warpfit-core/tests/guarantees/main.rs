@@ -1,5 +1,5 @@
 //! The six guarantees: legal, exactly once, minimal, within contract, complete and total. `work`
-//! and `help` add those on how work is written, and on what a violation offers.
+//! and `help` add those on how work is written, and on what a violation offers, and `regions` that on memos.
 //!
 //! Every run is seeded. `WARPFIT_TEST_SEED` picks other problems, and `WARPFIT_TEST_PERCENT`
 //! scales their number.
@@ -10,6 +10,7 @@ mod brute_force;
 mod help;
 mod model;
 mod properties;
+mod regions;
 mod toys;
 mod work;
 

@@ -46,6 +46,7 @@ impl FitStream for CudaStream {
         FitBuilder(self.launch_builder(function))
     }
 
+    #[inline(always)]
     fn fit_config(
         &self,
         function: &CudaFunction,
@@ -164,7 +165,7 @@ impl<'a> PlanBuilder<'a> {
         self.args.begin()?;
         // SAFETY: the stream is borrowed, and the caller vouches for the rest.
         let plan =
-            unsafe { self.kernel.launch(request, self.args.stream.hip.raw(), self.args.raw()) }?;
+            unsafe { self.kernel.launch(&request, self.args.stream.hip.raw(), self.args.raw()) }?;
         self.args.end().map(|()| plan)
     }
 

@@ -1,8 +1,8 @@
 //! Remembers regions of launches, so that sizes which change on every call cost no proof.
 
-use std::sync::{PoisonError, RwLock};
+use std::sync::{Arc, PoisonError, RwLock};
 
-use warpfit_core::reading::{Indices, Outcome, Sizes};
+use warpfit_core::reading::{Indices, Known, Outcome, Sizes};
 use warpfit_core::{Axis, Dim3};
 
 use super::fuel::Fuel;
@@ -22,29 +22,17 @@ struct Entry {
     /// As it was given, even to a kernel that requires another.
     block: Dim3,
     region: Region,
-    outcome: Outcome,
-}
-
-fn is_in(range: Range, value: i128) -> bool {
-    range.low <= value && value <= range.high
+    known: Arc<Known>,
 }
 
 impl Overflow {
     #[inline]
-    pub(super) fn recall(&self, sizes: Sizes) -> Option<Outcome> {
+    pub(super) fn recall<T>(&self, sizes: Sizes, take: impl Fn(&Arc<Known>) -> T) -> Option<T> {
         let entries = self.memo.0.read().unwrap_or_else(PoisonError::into_inner);
-        let covers = |Entry { block, region, .. }: &&Entry| {
-            let mut values = self.program.inputs.iter().zip(&region.values);
-            *block == sizes.block
-                && Axis::ALL
-                    .iter()
-                    .all(|&axis| is_in(region.grid[axis as usize], sizes.grid[axis].into()))
-                && values.all(|(input, range)| match (range, sizes.arguments.value(input)) {
-                    (Some(range), Some(value)) => is_in(*range, value),
-                    (range, value) => range.is_none() && value.is_none(),
-                })
+        let covers = |Entry { block, known, .. }: &&Entry| {
+            *block == sizes.block && known.holds(sizes.grid, sizes.arguments)
         };
-        entries.iter().find(covers).map(|entry| entry.outcome.clone())
+        entries.iter().find(covers).map(|entry| take(&entry.known))
     }
 
     #[cold]
@@ -60,9 +48,15 @@ impl Overflow {
         drop(entries);
         let wider = last.and_then(|last| self.widen(&launch, &last, &outcome, fuel));
         let (region, known) = wider.unwrap_or_else(|| (launch.region(), outcome.clone()));
+        let values = region.values.iter().map(|range| range.map(|range| range.low..=range.high));
+        let known = Arc::new(Known {
+            grid: region.grid.map(|range| range.low as u64..=range.high as u64),
+            values: self.program.inputs.iter().copied().zip(values).collect(),
+            outcome: known,
+        });
         let mut entries = self.memo.0.write().unwrap_or_else(PoisonError::into_inner);
         entries.truncate(MAX_REGIONS - 1);
-        entries.insert(0, Entry { block: sizes.block, region, outcome: known });
+        entries.insert(0, Entry { block: sizes.block, region, known });
         outcome
     }
 

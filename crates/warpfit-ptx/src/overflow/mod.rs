@@ -29,7 +29,7 @@ mod words;
 use std::fmt;
 use std::sync::Arc;
 
-use warpfit_core::reading::{Indices, Input, Outcome, SafeSize, Sizes};
+use warpfit_core::reading::{Indices, Input, Known, Outcome, SafeSize, Sizes};
 use warpfit_core::{Axis, Dim3};
 
 use crate::graph::Graph;
@@ -129,7 +129,11 @@ impl Indices for Overflow {
     }
 
     fn judge_often(&self, launch: Sizes<'_>) -> Outcome {
-        self.recall(launch).unwrap_or_else(|| self.learn(launch))
+        self.recall(launch, |known| known.outcome.clone()).unwrap_or_else(|| self.learn(launch))
+    }
+
+    fn known(&self, launch: Sizes<'_>) -> Option<Arc<Known>> {
+        self.recall(launch, Arc::clone)
     }
 
     fn safe_size(&self, launch: Sizes<'_>) -> Option<SafeSize> {

@@ -50,7 +50,7 @@ class Gate:
         code: Code | None,
         launcher: Callable[..., Any],
         detour: Callable[..., Any],
-        always_detour: bool,
+        elsewhere: tuple[str, Sequence[Device]] | None,
     ) -> Gate: ...
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import logging
 import operator
@@ -87,8 +88,7 @@ class Judge:
             return route
         self._warn_of_code(route.result)
         if targets := self._extra_targets():
-            smem = route.fitted.compiled.metadata.shared
-            keys = self.fitted.written_keys(programs) | {"smem": smem}
+            keys = self._keys_elsewhere(route.fitted, programs)
             elsewhere = self.fitted.ask(_native.plan, keys, args, targets)
             if elsewhere.violations:
                 return Route(route.fitted, programs, elsewhere)
@@ -102,6 +102,9 @@ class Judge:
         if route.result.undecided:
             self._log.once_for_any_size(f"not checked: {route.result.undecided}")
         return route
+
+    def _keys_elsewhere(self, build: Fitted, programs: Dim3 | None) -> dict[str, Any]:
+        return self.fitted.written_keys(programs) | {"smem": build.compiled.metadata.shared}
 
     def _warn_of_code(self, result: Result) -> None:
         for warning in result.warnings:
@@ -129,12 +132,14 @@ class Gated(Judge):
         fitted, recipe = self.fitted, self.fitted.recipe
         with _loading:
             launcher = self._launcher(fitted)
-            sees_all = bool(self._extra_targets()) or _native.is_recording()
-            keys = encode(fitted.compiled_keys())
+            keys, targets = encode(fitted.compiled_keys()), self._extra_targets()
+            elsewhere = (encode(self._keys_elsewhere(fitted, None)), targets) if targets else None
             fitted.compiled._run = _native.Gate(
-                keys, recipe.device, fitted.reading.code, launcher, self._detour, sees_all
+                keys, recipe.device, fitted.reading.code, launcher, self._detour, elsewhere
             )
-            vars(fitted.compiled).pop("_init_handles", None)
+            # Not through `vars`, after which Python reads each of its attributes more slowly.
+            with contextlib.suppress(AttributeError):
+                del fitted.compiled._init_handles
         note_checked()
 
     def _launcher(self, fitted: Fitted) -> Any:
