@@ -21,7 +21,7 @@ const LAUNCHES: usize = 200;
 const ROUNDS: usize = 240;
 /// The sizes are drawn from this many, and none comes twice in a case.
 const SIZES: u32 = 1 << 19;
-const WAYS: [&str; 6] = ["raw", "raw again", "A", "B", "C", "C, kept"];
+const WAYS: [&str; 6] = ["raw", "raw again", "checked", "config", "planned", "kept"];
 
 const KERNELS: &str = include_str!("../../data/cuda/launches.ptx");
 

@@ -163,5 +163,8 @@ fn hash(subject: u64, form: Form) -> u32 {
 fn hint(hash: u32, work: Dim3, request: &Request) -> usize {
     // The exponent and two more bits, as in `cell_end`.
     let cell = |size: u64| ((size.wrapping_sub(1) as i64 as f64).to_bits() >> 50) as usize;
-    ((hash >> 11) as usize + cell(work.x) + 131 * cell(request.row_len.unwrap_or(work.y))) % HINTS
+    // A short row's block can change with each warp, as in `row_cell_end`.
+    let row_cell = |len: u64| cell(len) + len.wrapping_sub(1).min(1023) as usize / 32;
+    let across = request.row_len.map_or(cell(work.y), row_cell);
+    ((hash >> 11) as usize + cell(work.x) + 131 * across) % HINTS
 }
