@@ -48,7 +48,7 @@ def test_the_command_is_installed():
 
 
 def test_a_c_program_builds_against_the_wheel_alone(tmp_path):
-    flags = ["-I", warpfit.get_include(), warpfit.get_library(), "-lpthread", "-ldl"]
+    flags = ["-I", warpfit.get_include(), warpfit.get_library(), "-lpthread", "-ldl", "-lm"]
     output("cc", EXAMPLE, *flags, "-o", tmp_path / "plan")
     assert output(tmp_path / "plan") == "16\n"
     for header in ["warpfit/launch.hpp", "warpfit.h", "warpfit/amd/warpfit_vendor.h"]:
