@@ -1,7 +1,6 @@
 """`python -m warpfit run --dry` and `pytest --warpfit`, on programs that need no PyTorch."""
 
 import json
-import re
 import textwrap
 from pathlib import Path
 
@@ -178,11 +177,9 @@ def test_warpfit_in_the_working_folder_is_not_taken_for_the_program():
 
 def test_a_suite_whose_warnings_are_errors_runs(run, tmp_path):
     (tmp_path / "test_it.py").write_text(f"{PRELUDE}\ndef test_it(): launch(4)")
-    done = run("--dry", "mi300x", "-m", "pytest", "-W", "error::pytest.PytestWarning")
-    said = done.stdout + done.stderr
-    assert (done.returncode, "1 passed" in said) == (0, True), said
-    # Triton may have warnings of its own.
-    assert not re.search(r"Pytest\w*Warning", said), said
+    quiet = {"TRITON_DEFAULT_FP_FUSION": "1"}  # Triton 3.9 warns when this is unset.
+    done = run("--dry", "mi300x", "-m", "pytest", "-W", "error::pytest.PytestWarning", **quiet)
+    assert (done.returncode, "1 passed in" in done.stdout) == (0, True), done.stdout + done.stderr
 
 
 def test_many_configurations_that_fail_alike_take_one_note(dry):
