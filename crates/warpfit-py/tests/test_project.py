@@ -111,7 +111,7 @@ rows = torch.tensor([4], device="cuda")
 dist.all_reduce(rows)
 x = torch.randn(rows.item(), 2**17, device="cuda")
 tinyops.squared_error(model(x), torch.zeros(len(x), device="cuda")).backward()
-print(len(x), layer.weight.grad.device, flush=True)
+print(f"{len(x)} {layer.weight.grad.device}", flush=True)  # One write: the ranks share stdout.
 dist.destroy_process_group()
 """
 
